@@ -7,7 +7,8 @@ target_compile_features(clearhead_test_main PUBLIC cxx_std_20)
 target_compile_options(clearhead_test_main PRIVATE -O0)
 
 string(JOIN " " emulator ${CMAKE_CROSSCOMPILING_EMULATOR})
-file(GLOB sources CONFIGURE_DEPENDS tensor/*.cpp autograd/*.cpp nn/*.cpp lab/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS
+  tensor/*.cpp autograd/*.cpp nn/*.cpp lab/*.cpp compatibility/*_test.cpp)
 add_executable(clearhead_tests ${sources})
 target_link_libraries(clearhead_tests
   PRIVATE clearhead_whole clearhead_test_main nlohmann_json::nlohmann_json)
@@ -46,6 +47,11 @@ foreach(simd avx2 baseline)
     set_tests_properties(${file}/${simd} PROPERTIES ENVIRONMENT CLEARHEAD_SIMD=${simd})
   endforeach()
 endforeach()
+
+add_executable(release_1 compatibility/release_1.cpp)
+target_link_libraries(release_1 PRIVATE clearhead::clearhead clearhead_warnings)
+target_compile_options(release_1 PRIVATE -O0)
+add_test(NAME compatibility/release_1 COMMAND release_1)
 
 add_test(NAME layout COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layout_test.sh)
 

@@ -1,0 +1,68 @@
+// fixtures/format1 is never made again: it is what the first release wrote, and stands for the
+// folders that users have. Each run was stopped after 3 of 6 steps, and expected/ is how it went
+// on.
+#include "tests/lab/command.hpp"
+
+namespace {
+
+std::filesystem::path copy_pinned(const std::string& recipe, const std::string& name,
+                                  const ScratchFolder& folder) {
+  const std::filesystem::path pinned =
+      std::filesystem::path(CLEARHEAD_FIXTURES) / "format1" / recipe;
+  std::filesystem::copy(pinned / name, folder / name, std::filesystem::copy_options::recursive);
+  return pinned / "expected";
+}
+
+void check_same_number(const Json& actual, const Json& expected) {
+  CHECK(actual.get<double>() == doctest::Approx(expected.get<double>()).epsilon(1e-5));
+}
+
+}  // namespace
+
+TEST_CASE("run folders of format 1 load, report, fork and resume") {
+  // The first, at the top of the folder, is AdamW's.
+  for (const std::string recipe : {".", "muon_latent", "quack", "cosine", "fine_tuned"}) {
+    INFO(recipe);
+    const ScratchFolder folder;
+    const std::filesystem::path expected = copy_pinned(recipe, "run", folder);
+    const Json config = read_json(folder / "run/model/config.json");
+
+    check_same_number(json_from(folder, "inspect run --text 'Ada hid'")["loss"],
+                      read_json(expected / "inspect.json")["loss"]);
+    CHECK(json_from(folder, "report run --out page.html")["runs"] == 1);
+    for (const char* train : {"train --fork run --out fork", "train --resume --out run"}) {
+      check_same_number(json_from(folder, train)["val_loss"],
+                        read_json(expected / "summary.json")["val_loss"]);
+    }
+    CHECK(metrics_of(folder / "run").size() == 6);
+    CHECK(read_json(folder / "fork/model/config.json")["model_type"] == config["model_type"]);
+    check_all_close(read_safetensors(folder / "run/model/model.safetensors").tensors,
+                    read_safetensors(expected / "model.safetensors").tensors, 1e-3);
+  }
+}
+
+TEST_CASE("a sweep of format 1 reports, is taken up again, and its runs load and fork") {
+  const ScratchFolder folder;
+  const Json expected = read_json(copy_pinned("sweep", "sweep", folder) / "sweep.json");
+  const std::string ended = "sweep/qk-norm=none_lr=0.01_seed=0";
+  const std::string stopped = "sweep/qk-norm=none_lr=0.1_seed=0";
+  const std::string summary = contents_of(folder / ended / "summary.json");
+  const Json first_step = metrics_of(folder / stopped)[0];
+
+  CHECK(json_from(folder, "report sweep --out page.html")["sweeps"] == 1);
+  CHECK(json_from(folder, "inspect " + ended + " --text Ada")["loss"] > 0);
+  check_same_number(json_from(folder, "train --out fork --fork " + stopped)["val_loss"],
+                    expected["runs"][1]["val_loss"]);
+  const Json found =
+      json_from(folder,
+                "sweep --out sweep --layers 1 --width 4 --heads 1 --mlp 4 --context 8 --batch 4 "
+                "--eval-windows 8 --steps 6 --qk-norm none --lr 0.01,0.1");
+  REQUIRE(found["runs"].size() == 2);
+  for (const size_t run : {0, 1}) {
+    CHECK(found["runs"][run]["dir"] == expected["runs"][run]["dir"]);
+    check_same_number(found["runs"][run]["val_loss"], expected["runs"][run]["val_loss"]);
+  }
+  check_same_number(found["lr_sensitivity"][0]["mean"], expected["lr_sensitivity"][0]["mean"]);
+  CHECK(contents_of(folder / ended / "summary.json") == summary);
+  CHECK(metrics_of(folder / stopped)[0] == first_step);
+}
