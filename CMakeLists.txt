@@ -29,6 +29,9 @@ find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED)
 
+# Ahead of any that a parent project has, which may hold an nn/module.hpp of its own.
+include_directories(BEFORE ${PROJECT_SOURCE_DIR})
+
 add_library(clearhead_warnings INTERFACE)
 target_compile_options(clearhead_warnings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;$<$<BOOL:${CLEARHEAD_WERROR}>:-Werror>>")
@@ -36,7 +39,6 @@ target_compile_options(clearhead_warnings INTERFACE
 add_library(clearhead STATIC)
 add_library(clearhead::clearhead ALIAS clearhead)
 target_compile_features(clearhead PUBLIC cxx_std_20)
-target_include_directories(clearhead PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(clearhead
   PUBLIC fmt::fmt
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:clearhead_warnings>)
@@ -59,6 +61,7 @@ clearhead_add_folders(nn nn/ops nn/attention nn/optim nn/remedies)
 add_subdirectory(tensor/cpu)
 add_subdirectory(lab)
 add_subdirectory(cuda)
+include(cmake/headers.cmake)
 include(cmake/install.cmake)
 
 if(CLEARHEAD_TESTS)

@@ -5,7 +5,7 @@
 //   forward pass"
 #pragma once
 
-#include "tensor/tensor.hpp"
+#include "../tensor/tensor.hpp"
 
 namespace clearhead {
 

@@ -1,7 +1,7 @@
 // Reverse-mode differentiation.
 #pragma once
 
-#include "autograd/record.hpp"
+#include "record.hpp"
 
 namespace clearhead {
 

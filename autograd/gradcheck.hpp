@@ -4,7 +4,7 @@
 #include <functional>
 #include <limits>
 
-#include "tensor/tensor.hpp"
+#include "../tensor/tensor.hpp"
 
 namespace clearhead {
 

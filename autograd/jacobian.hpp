@@ -2,7 +2,7 @@
 // require gradients and no x.grad() changes. All work through fused ops, by way of their twins.
 #pragma once
 
-#include "autograd/gradcheck.hpp"
+#include "gradcheck.hpp"
 
 namespace clearhead {
 

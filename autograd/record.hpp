@@ -15,7 +15,7 @@
 #include <array>
 #include <functional>
 
-#include "tensor/tensor.hpp"
+#include "../tensor/tensor.hpp"
 
 namespace clearhead {
 

@@ -2,8 +2,8 @@
 // `names` gives tensors a name to show instead: to_graphviz(y, {{"x", x}, {"w", w}}).
 #pragma once
 
-#include "autograd/engine.hpp"
-#include "tensor/safetensors.hpp"
+#include "../tensor/safetensors.hpp"
+#include "engine.hpp"
 
 namespace clearhead {
 

@@ -5,27 +5,18 @@ include(CMakePackageConfigHelpers)
 set(header_folder ${CMAKE_INSTALL_INCLUDEDIR}/clearhead)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/clearhead)
 
-install(TARGETS clearhead EXPORT clearhead INCLUDES DESTINATION ${header_folder})
+install(TARGETS clearhead EXPORT clearhead
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${header_folder})
 install(TARGETS clearhead_command EXPORT clearhead)
 set_target_properties(clearhead_command PROPERTIES EXPORT_NAME command)
 install(EXPORT clearhead NAMESPACE clearhead:: FILE clearhead-targets.cmake
   DESTINATION ${package_folder})
 install(FILES LICENSE README.md TYPE DOC)
 
-# The public headers are clearhead.hpp and those that it reaches, and no others.
-set(waiting clearhead.hpp)
-set(public_headers "")
-while(waiting)
-  list(POP_FRONT waiting header)
-  if(NOT header IN_LIST public_headers)
-    list(APPEND public_headers ${header})
-    cmake_path(GET header PARENT_PATH folder)
-    install(FILES ${header} DESTINATION ${header_folder}/${folder})
-    file(STRINGS ${header} included REGEX "^#include \"" ENCODING UTF-8)
-    list(TRANSFORM included REPLACE "#include \"(.*)\".*" "\\1")
-    list(APPEND waiting ${included})
-  endif()
-endwhile()
+foreach(header IN LISTS public_headers)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${header} DESTINATION ${header_folder}/${folder})
+endforeach()
 
 configure_file(cmake/clearhead-config.cmake.in package/clearhead-config.cmake @ONLY)
 write_basic_package_version_file(package/clearhead-config-version.cmake

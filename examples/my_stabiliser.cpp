@@ -7,7 +7,7 @@
 //
 // The idea is a leash. A short query or key is left almost alone, and a long one is pulled in to a
 // length that each head learns: u ↦ u / √(1 + ‖u‖² / R²). A loss term can discourage pulling on it.
-#include <clearhead.hpp>
+#include <clearhead/clearhead.hpp>
 
 namespace ch = clearhead;
 

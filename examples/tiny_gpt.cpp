@@ -1,7 +1,7 @@
 // Trains the tiny GPT twice at a learning rate that is far too high: without QK-Norm, and with it.
 //
 //   ./run example tiny_gpt [STEPS]
-#include <clearhead.hpp>
+#include <clearhead/clearhead.hpp>
 
 namespace ch = clearhead;
 

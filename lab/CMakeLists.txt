@@ -1,12 +1,27 @@
 find_package(CLI11 REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc i18n)
 
-clearhead_add_folders(lab lab/sweep)
-clearhead_add_folders(lab/models)
-clearhead_add_folders(lab/cli)
+clearhead_add_folders(lab/support lab/tokens lab/records lab/data lab/models lab/models/families)
+clearhead_add_folders(lab/training lab/inference lab/runs lab/sweep)
+clearhead_add_folders(lab/report lab/charts)
 clearhead_add_folders(lab/checks lab/claims)
-clearhead_add_folders(lab/report)
-add_subdirectory(report)
+clearhead_add_folders(lab/cli)
+
+# A report carries its styles and its script, so the command needs no files beside it.
+foreach(asset charts/assets/chart.css charts/assets/dark.css report/assets/page.css
+              report/assets/page.js)
+  cmake_path(GET asset FILENAME name)
+  string(MAKE_C_IDENTIFIER ${name} variable)
+  file(READ ${asset} ${variable})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${asset})
+endforeach()
+configure_file(${PROJECT_SOURCE_DIR}/cmake/assets.cpp.in assets.cpp @ONLY)
+target_sources(clearhead PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp)
+
+# Little in a report is worth optimising further, and -O2 takes half as long again to compile.
+set_source_files_properties(
+  ${PROJECT_BINARY_DIR}/CMakeFiles/clearhead.dir/Unity/unity_lab_report_cxx.cxx
+  TARGET_DIRECTORY clearhead PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # Reading flags is all that CLI11 does, and optimising it would double its time to compile.
 set_source_files_properties(cli/parse.cpp TARGET_DIRECTORY clearhead
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
@@ -18,7 +33,7 @@ if(CLEARHEAD_MPI)
   find_package(MPI QUIET COMPONENTS CXX)
 endif()
 if(CLEARHEAD_MPI AND MPI_CXX_FOUND)
-  set_source_files_properties(ranks.cpp TARGET_DIRECTORY clearhead
+  set_source_files_properties(training/ranks.cpp TARGET_DIRECTORY clearhead
     PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS CLEARHEAD_HAS_MPI)
   target_link_libraries(clearhead PRIVATE MPI::MPI_CXX)
   set(clearhead_has_mpi ON PARENT_SCOPE)

@@ -1,42 +1,4 @@
-// A text as windows of tokens. The last tenth is held out.
+// The path that release 1 gave this header.
 #pragma once
 
-#include "lab/models/tokenizer.hpp"
-#include "tensor/tensor.hpp"
-
-namespace clearhead {
-
-// A window is context + 1 tokens: each of the first `context` is an input, and the next its target.
-class Corpus {
- public:
-  Corpus(std::string text, int64_t context, const Tokenizer& tokenizer = {});
-  // The same text, which is not copied.
-  Corpus with_context(int64_t context) const;
-
-  // [batch, context + 1], from random places that depend on nothing but the seed and the step.
-  Tensor training_batch(int64_t batch, uint64_t seed, int64_t step) const;
-
-  // The held-out windows follow one another, so that each token is a target once.
-  int64_t held_out_count() const { return (size() - split_ - 1) / context_; }
-  Tensor held_out_windows(int64_t first, int64_t count) const;
-
-  int64_t size() const { return std::ssize(*packed_) / id_bytes_; }  // in tokens
-  int64_t text_bytes() const { return text_bytes_; }
-  const std::string& hash() const { return hash_; }  // 64-bit FNV-1a, in hexadecimal
-
- private:
-  void require_enough_text() const;
-  Tensor windows_at(const std::vector<int64_t>& starts) const;
-
-  std::string hash_;
-  int64_t text_bytes_, id_bytes_;
-  std::shared_ptr<const std::string> packed_;  // each id in so many bytes, the lowest first
-  int64_t context_, split_;
-};
-
-// The files one after another, or the built-in stories if there are none. A folder stands for all
-// the files under it that are not hidden, in the order of their paths. The text is held in memory.
-Corpus load_corpus(const std::vector<std::string>& paths, const std::string& encoding,
-                   int64_t context, const Tokenizer& tokenizer = {});
-
-}  // namespace clearhead
+#include "data/corpus.hpp"

@@ -1,15 +1,4 @@
+// The path that release 1 gave this header.
 #pragma once
 
-#include <cstdint>
-#include <string>
-
-namespace clearhead {
-
-// The built-in text, a story to a line:
-//
-//   Ben found the blue map. Ada took the old pen. The map is blue.
-//
-// The last word can only be predicted by looking back, so attention has a job that one can see.
-std::string generate_stories(std::int64_t count = 4000, std::uint64_t seed = 0);
-
-}  // namespace clearhead
+#include "data/stories.hpp"

@@ -1,41 +1,4 @@
-// A variant is a stabiliser with flags, which is all that the command needs to train, check, save
-// and load it. examples/my_stabiliser.cpp adds one from outside the library.
+// The path that release 1 gave this header.
 #pragma once
 
-#include <limits>
-
-#include "nn/gpt.hpp"
-
-namespace clearhead {
-
-struct Flag {
-  std::string name;  // without the dashes
-  std::string help;
-  double example = 1;  // the value that gradcheck tries
-  double fallback = 0;
-  double least = 0;
-  double most = std::numeric_limits<double>::max();
-  std::vector<std::string> choices = {};  // if any, the flag takes one, and its value is the index
-};
-
-using FlagValues = std::map<std::string, double>;
-
-struct Variant {
-  const std::string& name() const { return flags.at(0).name; }
-
-  // The first one names the variant, and switches it on when it differs from its fallback.
-  std::vector<Flag> flags;
-  std::function<Stabiliser(const GPT& model, const FlagValues& flags)> make;
-  bool has_exact_gradient = true;  // or else finite differences cannot check it
-};
-
-using Variants = std::vector<Variant>;
-
-// The built-in variants, and `extra` among them.
-Variants with_built_in_variants(const Variants& extra = {});
-
-// Gives the model the stabiliser of each variant that is switched on. A missing value counts as its
-// fallback. Returns the variants that the model cannot be loaded without.
-Variants add_variants(GPT& model, const Variants& variants, const FlagValues& values);
-
-}  // namespace clearhead
+#include "../nn/variants.hpp"

@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "tensor/dtype.hpp"
+#include "../tensor/dtype.hpp"
 
 namespace clearhead {
 
@@ -28,6 +28,7 @@ inline constexpr std::array qk_norm_names = {
     "none", "rms", "rms-fixed", "rms-full", "layernorm", "layernorm-per-head", "cosine", "l2"};
 inline constexpr std::array qk_norm_order_names = {"before-rope", "after-rope"};
 inline constexpr std::array attention_names = {"mha", "mla"};
+inline constexpr std::array activation_names = {"swiglu", "gelu", "gelu-tanh"};
 
 inline const char* name_of(QKNormForm form) { return qk_norm_names[static_cast<size_t>(form)]; }
 

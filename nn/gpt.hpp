@@ -2,8 +2,8 @@
 // swap those parts for GPT-2's, Llama's or Qwen's.
 #pragma once
 
-#include "nn/attention/self_attention.hpp"
-#include "nn/layers.hpp"
+#include "attention/self_attention.hpp"
+#include "layers.hpp"
 
 namespace clearhead {
 

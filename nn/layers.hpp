@@ -1,7 +1,7 @@
 // The usual small modules.
 #pragma once
 
-#include "nn/module.hpp"
+#include "module.hpp"
 
 namespace clearhead {
 

@@ -8,8 +8,6 @@
 namespace clearhead {
 namespace {
 
-thread_local std::optional<DType> unfilled_dtype;
-
 int64_t total_rows(const std::vector<RowSlice>& slices) {
   int64_t rows = 0;
   for (const RowSlice& part : slices) rows += part.rows;
@@ -17,9 +15,6 @@ int64_t total_rows(const std::vector<RowSlice>& slices) {
 }
 
 }  // namespace
-
-Unfilled::Unfilled(DType dtype) : previous_(std::exchange(unfilled_dtype, dtype)) {}
-Unfilled::~Unfilled() { unfilled_dtype = previous_; }
 
 Parameter::Parameter(Tensor tensor, std::string full_name)
     : name(std::move(full_name)),
@@ -102,8 +97,8 @@ Tensor Module::add_buffer(const std::string& name, const Tensor& initial) {
 
 Tensor Module::add_matrix(const std::vector<RowSlice>& slices, int64_t columns, double deviation,
                           RandomKey key, Role role) {
-  if (unfilled_dtype)
-    return add_sliced(empty({total_rows(slices), columns}, *unfilled_dtype), slices, role);
+  if (const Tensor unfilled = unfilled_matrix({total_rows(slices), columns}); unfilled.defined())
+    return add_sliced(unfilled, slices, role);
   Tensors blocks;
   for (const RowSlice& part : slices) {
     blocks.push_back(randn({part.rows, columns}, DType::f32, key.fork(part.name)) * deviation);
@@ -114,7 +109,7 @@ Tensor Module::add_matrix(const std::vector<RowSlice>& slices, int64_t columns, 
 Tensor Module::add_bias(std::vector<RowSlice> slices, bool wanted) {
   if (!wanted) return {};
   for (RowSlice& part : slices) part.name += "_bias";
-  return add_sliced(zeros({total_rows(slices)}), slices, Role::gain);
+  return add_sliced(constant_weights({total_rows(slices)}, 0), slices, Role::gain);
 }
 
 Tensor Module::add_sliced(const Tensor& value, const std::vector<RowSlice>& slices, Role role) {

@@ -2,8 +2,9 @@
 // the constructor, and write a forward method of whatever signature suits.
 #pragma once
 
-#include "tensor/random.hpp"
-#include "tensor/safetensors.hpp"
+#include "../tensor/random.hpp"
+#include "../tensor/safetensors.hpp"
+#include "unfilled.hpp"
 
 namespace clearhead {
 
@@ -31,19 +32,6 @@ struct Parameter {
 };
 
 using Parameters = std::vector<Parameter>;
-
-// While one lives, this thread's new matrices have this dtype and are left unfilled. A model that
-// is about to be loaded then takes no time to make, and no memory until it is filled.
-class Unfilled {
- public:
-  explicit Unfilled(DType dtype = DType::f32);
-  Unfilled(const Unfilled&) = delete;
-  Unfilled& operator=(const Unfilled&) = delete;
-  ~Unfilled();
-
- private:
-  std::optional<DType> previous_;
-};
 
 class Module {
  public:

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nn/optim/adamw.hpp"
-#include "nn/optim/muon.hpp"
-#include "nn/optim/schedule.hpp"
-#include "nn/optim/sgd.hpp"
+#include "optim/adamw.hpp"
+#include "optim/muon.hpp"
+#include "optim/schedule.hpp"
+#include "optim/sgd.hpp"

@@ -1,8 +1,8 @@
 // What goes into one forward pass besides the tokens, and what comes out besides the logits.
 #pragma once
 
-#include "nn/attention/cache.hpp"
-#include "tensor/safetensors.hpp"
+#include "../tensor/safetensors.hpp"
+#include "attention/cache.hpp"
 
 namespace clearhead {
 

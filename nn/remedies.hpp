@@ -1,8 +1,8 @@
 // QK-Norm's rivals, and low precision, as stabilisers. docs/attention.md explains each.
 #pragma once
 
-#include "autograd/ops/unary.hpp"
-#include "nn/gpt.hpp"
+#include "../autograd/ops/unary.hpp"
+#include "gpt.hpp"
 
 namespace clearhead {
 

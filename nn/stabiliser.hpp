@@ -6,8 +6,8 @@
 // No hook should read a tensor's values on the host: on a GPU the step is recorded and replayed.
 #pragma once
 
-#include "nn/module.hpp"
-#include "nn/pass.hpp"
+#include "module.hpp"
+#include "pass.hpp"
 
 namespace clearhead {
 

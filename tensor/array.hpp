@@ -3,7 +3,7 @@
 
 #include <initializer_list>
 
-#include "tensor/dtype.hpp"
+#include "dtype.hpp"
 
 namespace clearhead {
 

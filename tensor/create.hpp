@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "tensor/random.hpp"
-#include "tensor/tensor.hpp"
+#include "random.hpp"
+#include "tensor.hpp"
 
 namespace clearhead {
 

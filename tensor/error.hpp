@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "tensor/dtype.hpp"
+#include "dtype.hpp"
 
 namespace clearhead {
 

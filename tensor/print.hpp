@@ -3,7 +3,7 @@
 
 #include <iosfwd>
 
-#include "tensor/tensor.hpp"
+#include "tensor.hpp"
 
 namespace clearhead {
 

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "tensor/dtype.hpp"
+#include "dtype.hpp"
 
 namespace clearhead {
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <map>
 
-#include "tensor/tensor.hpp"
+#include "tensor.hpp"
 
 namespace clearhead {
 

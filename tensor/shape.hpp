@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "tensor/array.hpp"
-#include "tensor/error.hpp"
+#include "array.hpp"
+#include "error.hpp"
 
 namespace clearhead {
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "tensor/shape.hpp"
+#include "shape.hpp"
 
 namespace clearhead {
 

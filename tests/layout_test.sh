@@ -1,34 +1,67 @@
 #!/usr/bin/env bash
-# Each folder includes only those that docs/architecture.md allows it, and no public header includes
-# a library other than fmt.
+# Each folder includes only those that docs/architecture.md allows it, and the public headers include
+# one another by relative paths, and no library other than fmt.
 set -euo pipefail
 
-# Prints each of a folder's includes of our own files that does not match the pattern.
-strays() {
-  grep -rnE '^#include ("|<(tensor|cuda/|autograd|nn|lab|tests|examples)[a-z_/]*\.hpp)' "$1" |
-    grep -vE "#include \"($2)" || true
+# The rooms of lab/. Each may include itself, and those in earlier rows.
+rows=('support' 'tokens records charts' 'data models' 'inference training' 'report runs checks'
+  'sweep claims' 'cli')
+
+# A line for each include of one of our files: the includer, the file from the root, and as written.
+includes() {
+  grep -rE '^#include ("|<(clearhead/)?(tensor|cuda|autograd|nn|lab|tests|examples)/.*\.hpp)' \
+    clearhead.hpp tensor cuda autograd nn lab examples |
+    sed -E 's/:#include ["<]([^">]*).*/ \1/' | while read -r file written; do
+    local path=${file%/*}/$written
+    [[ $file == */* && -f $path ]] || path=$written
+    while [[ $path =~ ^(.*/)?[^/.]+/\.\./(.*)$ ]]; do path=${BASH_REMATCH[1]}${BASH_REMATCH[2]}; done
+    echo "$file $path $written"
+  done
 }
 
-check() {
+# strays FOLDER PATTERN: the folder's includes that do not match.
+strays() { awk -v from="^$1/" -v to="^($2)" '$1 ~ from && $2 !~ to { print $1 " includes " $2 }' <<<"$all"; }
+
+check_folders() {
   strays tensor 'tensor/'
   strays cuda 'tensor/|cuda/'
   strays autograd 'tensor/|autograd/'
   strays nn 'tensor/|autograd/|nn/'
-  strays lab 'tensor/|autograd/|nn/|lab/|cuda/cuda.hpp'
-  strays examples 'examples/|[a-z_]*\.hpp'
-  grep -rn '^#include "tensor/cpu/' tensor cuda autograd nn lab | grep -v '^tensor/cpu/' || true
+  strays examples 'examples/'
+  awk '$1 !~ "^tensor/cpu/" && $2 ~ "^tensor/cpu/" { print $1 " includes " $2 }' <<<"$all"
+}
 
-  local headers=clearhead.hpp before=''
+check_rooms() {
+  local allowed='tensor/|autograd/|nn/|cuda/cuda.hpp' row room entry
+  for row in "${rows[@]}"; do
+    for room in $row; do strays "lab/$room" "$allowed|lab/$room/"; done
+    for room in $row; do allowed+="|lab/$room/"; done
+  done
+  for entry in lab/*; do
+    [[ " ${rows[*]} CMakeLists.txt " == *" ${entry#lab/} "* ]] ||
+      grep -qs '^// The path that release' "$entry" || echo "$entry is in no room"
+  done
+}
+
+check_public_headers() {
+  local headers before=''
+  headers=$(echo clearhead.hpp && grep -rl '^// The path that release' lab nn)
   while [[ $headers != "$before" ]]; do
     before=$headers
-    headers=$({ echo "$before" && xargs sed -n 's/^#include "\(.*\)".*/\1/p' <<<"$before"; } | sort -u)
+    headers=$(awk 'NF == 1 { known[$1]; print } NF == 3 && $1 in known { print $2 }' <<<"$before"$'\n'"$all" | sort -u)
   done
   xargs grep -nE '^#include <.*[./]' <<<"$headers" | grep -v '<fmt/' || true
+  awk 'NF == 1 { known[$1] } NF == 3 && $1 in known' <<<"$headers"$'\n'"$all" |
+    while read -r file _ written; do
+      [[ -f $(dirname "$file")/$written ]] || echo "$file must include $written by a relative path"
+    done
 }
+
+check() { all=$(includes) && check_folders && check_rooms && check_public_headers; }
 
 cd "$(dirname "$0")/.."
 found=$(check)
-[[ -z $found ]] || { echo "these includes are out of bounds:"$'\n'"$found" && exit 1; }
+[[ -z $found ]] || { echo "these are out of bounds:"$'\n'"$found" && exit 1; }
 
 # The check must be able to fail.
 copy=$(mktemp -d)
@@ -37,4 +70,8 @@ cp -R clearhead.hpp tensor cuda autograd nn lab examples "$copy"
 cd "$copy"
 echo '#include "nn/gpt.hpp"' >>autograd/engine.cpp
 echo '#include <omp.h>' >>tensor/shape.hpp
-[[ $(check | wc -l) -eq 2 ]] || { echo "planted includes went unseen" && exit 1; }
+echo '#include "tensor/shape.hpp"' >>nn/config.hpp
+echo '#include "../runs/run.hpp"' >>lab/data/corpus.cpp
+echo '#include "lab/report/report.hpp"' >>lab/runs/run.cpp
+touch lab/loose.cpp
+[[ $(check | wc -l) -eq 6 ]] || { echo "planted faults went unseen" && exit 1; }

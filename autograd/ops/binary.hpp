@@ -1,7 +1,7 @@
 // Elementwise ops on two values, with broadcasting.
 #pragma once
 
-#include "tensor/tensor.hpp"
+#include "../../tensor/tensor.hpp"
 
 namespace clearhead {
 

@@ -2,7 +2,7 @@
 // requires a gradient is allowed only under NoGrad: `NoGrad scope; w -= 0.1 * w.grad();`
 #pragma once
 
-#include "autograd/ops/binary.hpp"
+#include "binary.hpp"
 
 namespace clearhead {
 

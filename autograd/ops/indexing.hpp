@@ -1,7 +1,7 @@
 // Reading and writing at positions that an i64 tensor holds.
 #pragma once
 
-#include "tensor/tensor.hpp"
+#include "../../tensor/tensor.hpp"
 
 namespace clearhead {
 

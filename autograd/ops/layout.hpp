@@ -1,7 +1,7 @@
 // Ops that rearrange or convert values, and compute nothing. Those in the first group are views.
 #pragma once
 
-#include "tensor/tensor.hpp"
+#include "../../tensor/tensor.hpp"
 
 namespace clearhead {
 

@@ -1,7 +1,7 @@
 // Reductions over any axes. No axes means all of them.
 #pragma once
 
-#include "tensor/tensor.hpp"
+#include "../../tensor/tensor.hpp"
 
 namespace clearhead {
 

@@ -1,7 +1,7 @@
 // Elementwise functions of one tensor. Whole numbers go in as f32, except to abs and relu.
 #pragma once
 
-#include "tensor/tensor.hpp"
+#include "../../tensor/tensor.hpp"
 
 namespace clearhead {
 

@@ -11,7 +11,7 @@ get_target_property(fmt_folders fmt::fmt INTERFACE_INCLUDE_DIRECTORIES)
 list(REMOVE_ITEM fmt_folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES} fmt_folders-NOTFOUND)
 list(TRANSFORM fmt_folders PREPEND -I)
 set(compile ${CMAKE_CXX_COMPILER} ${user_flags} -std=c++20 -O0 -fPIC -Wall -Werror=return-type
-  -I${PROJECT_SOURCE_DIR} ${fmt_folders})
+  -I${PROJECT_BINARY_DIR}/include -I${PROJECT_SOURCE_DIR} ${fmt_folders})
 set(prelude ${CMAKE_CURRENT_BINARY_DIR}/prelude.hpp)
 string(JOIN "\n" words ${compile} -include ${prelude})
 file(GENERATE OUTPUT compile_command.txt CONTENT "${words}\n")

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include <clearhead.hpp>
+#include <clearhead/clearhead.hpp>
 
 namespace course {
 

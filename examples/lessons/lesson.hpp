@@ -1,7 +1,7 @@
 // What the lessons share: short ways to make a tensor, to print one, and to test a statement.
 #pragma once
 
-#include <clearhead.hpp>
+#include <clearhead/clearhead.hpp>
 #include <cmath>
 #include <numbers>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "autograd/gradcheck.hpp"
-#include "lab/variants.hpp"
+#include "nn/variants.hpp"
 
 namespace clearhead {
 

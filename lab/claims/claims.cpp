@@ -7,8 +7,8 @@ namespace clearhead {
 namespace {
 
 // Half as deep and half as wide as `tiny`, so that a run takes seconds.
-RunSettings small_recipe(const MachineSettings& machine) {
-  RunSettings settings;
+RunSetup small_recipe(const MachineSettings& machine) {
+  RunSetup settings;
   settings.model.layers = 2;
   settings.model.width = 64;
   settings.model.heads = 2;
@@ -78,7 +78,7 @@ Bench::Bench(const MachineSettings& machine)
 const Bench::Run& Bench::run(QKNormForm form, double rate) {
   Run& run = runs_[{form, rate}];
   if (run.trainer) return run;
-  RunSettings settings = settings_;
+  RunSetup settings = settings_;
   settings.model.qk_norm = form;
   settings.lr = rate;
   run.trainer = std::make_unique<Trainer>(settings);

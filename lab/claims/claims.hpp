@@ -2,7 +2,7 @@
 // experiment, and its verdict is computed from what the experiment measures.
 #pragma once
 
-#include "lab/run.hpp"
+#include "lab/runs/run.hpp"
 
 namespace clearhead {
 
@@ -47,7 +47,7 @@ class Bench {
   Tensor random(const Shape& shape, uint64_t seed) const;
 
  private:
-  RunSettings settings_;
+  RunSetup settings_;
   Corpus corpus_;
   std::map<std::pair<QKNormForm, double>, Run> runs_;
 };

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "lab/claims/experiments.hpp"
-#include "lab/patterns.hpp"
+#include "lab/inference/patterns.hpp"
 
 namespace clearhead::experiments {
 namespace {
@@ -48,7 +48,7 @@ Finding higher_rates_work(Bench& bench) {
 Finding warmup_and_clipping_suffice(Bench& bench) {
   const Bench::Run& plain = bench.run(QKNormForm::none, high_rate);
   const Bench::Run& normalised = bench.run(QKNormForm::rms, high_rate);
-  const RunSettings& settings = plain.trainer->settings();
+  const RunSetup& settings = plain.trainer->settings();
   Finding finding = {
       fmt::format("At the rate {}, with {} steps of warm-up and gradients clipped at {}: {}. v is "
                   "AdamW's mean second moment over W_q and W_k.",

@@ -2,7 +2,7 @@
 
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
-#include "lab/json_file.hpp"
+#include "lab/support/json_file.hpp"
 #include "tensor/backend.hpp"
 #include "tensor/create.hpp"
 #include "tensor/profile.hpp"
@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t warm_up_steps = 3;
 
 double time_step(Trainer& trainer, int64_t step) {
-  const RunSettings& run = trainer.settings();
+  const RunSetup& run = trainer.settings();
   const Tensor windows =
       randint(run.model.vocabulary, {run.batch, run.model.context + 1}, RandomKey(step));
   const auto start = std::chrono::steady_clock::now();
@@ -54,7 +54,7 @@ void print_profile(const Json& rows) {
 }  // namespace
 
 ExitStatus bench(Invocation& call) {
-  RunSettings settings;
+  RunSetup settings;
   settings.variants = call.variants;
   int64_t repeats = 0;
   bool by_op = false, no_statistics = false;
@@ -66,7 +66,7 @@ ExitStatus bench(Invocation& call) {
                      "leave out max logit and entropy, to see their cost")};
   append(table, settings.step_table());
   call.parse(table);
-  settings.machine.ranks = call.ranks;
+  settings.ranks = call.ranks;
 
   if (settings.preset == Preset::base) settings.model.vocabulary = 50304;  // GPT-2's, rounded up
   require(!by_op || settings.machine.device == Device::cpu,
@@ -86,7 +86,7 @@ ExitStatus bench(Invocation& call) {
   std::sort(times.begin(), times.end());
   const double step_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 
-  const RunSettings& run = trainer.settings();
+  const RunSetup& run = trainer.settings();
   const double tokens_per_s = static_cast<double>(run.batch * run.model.context) / step_ms * 1000;
   Backend& device = backend(run.machine.device);
   const Json rows = profile ? profile_rows(*profile, static_cast<double>(times.size())) : Json();

@@ -2,7 +2,7 @@
 
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
-#include "lab/json_file.hpp"
+#include "lab/support/json_file.hpp"
 
 namespace clearhead::cli {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lab/variants.hpp"
+#include "../../nn/variants.hpp"
 
 namespace clearhead {
 

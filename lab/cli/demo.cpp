@@ -4,10 +4,10 @@
 #include "autograd/ops.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
-#include "lab/generate.hpp"
-#include "lab/json_file.hpp"
+#include "lab/inference/generate.hpp"
 #include "lab/report/report.hpp"
-#include "lab/run_folder.hpp"
+#include "lab/runs/run_folder.hpp"
+#include "lab/support/json_file.hpp"
 
 namespace clearhead::cli {
 namespace {
@@ -15,12 +15,12 @@ namespace {
 constexpr const char* story_start = "Ben found the blue map. Ada took the old pen. The ";
 
 struct DemoRun {
-  Series loss, max_logit, entropy;
+  StepSeries loss, max_logit, entropy;
   RunSummary summary;
   std::string sample;
 };
 
-DemoRun run_one(RunSettings settings, QKNormForm form, const Corpus& corpus,
+DemoRun run_one(RunSetup settings, QKNormForm form, const Corpus& corpus,
                 const std::filesystem::path& out) {
   settings.model.qk_norm = form;
   const std::string name = form == QKNormForm::none ? "without QK-Norm" : "with QK-Norm";
@@ -33,7 +33,8 @@ DemoRun run_one(RunSettings settings, QKNormForm form, const Corpus& corpus,
     run.entropy.values.push_back(mean(measured.at("entropy")).item());
     progress(step, measured);
   };
-  run.summary = train_into(out / name_of(form), trainer, corpus, {.observer = observe});
+  run.summary = train_into(out / name_of(form), trainer, corpus,
+                           {.observer = observe, .write_page = write_own_report});
   if (!run.summary.diverged())
     run.sample =
         generate_text(trainer.model(), story_start, {.max_tokens = 76, .temperature = 0.5});
@@ -106,7 +107,7 @@ void show(const DemoRun& without, const DemoRun& with, const std::string& explan
 
 ExitStatus demo(Invocation& call) {
   std::string out = unused_folder("demo");
-  RunSettings settings;
+  RunSetup settings;
   settings.lr = 0.1;
   settings.steps = 300;
   Settings table = {text_setting("out", out, "DIR", "where to write the two runs")};

@@ -3,8 +3,8 @@
 #include "lab/checks/model_checks.hpp"
 #include "lab/checks/op_checks.hpp"
 #include "lab/cli/verbs.hpp"
-#include "lab/json_file.hpp"
-#include "lab/run_settings.hpp"
+#include "lab/records/machine.hpp"
+#include "lab/support/json_file.hpp"
 
 namespace clearhead::cli {
 namespace {

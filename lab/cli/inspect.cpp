@@ -4,13 +4,13 @@
 #include "lab/cli/model_settings.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
-#include "lab/inspection.hpp"
-#include "lab/json_file.hpp"
+#include "lab/inference/inspection.hpp"
+#include "lab/inference/patterns.hpp"
 #include "lab/models/weight_files.hpp"
 #include "lab/models/weight_names.hpp"
-#include "lab/patterns.hpp"
 #include "lab/report/report.hpp"
-#include "lab/text.hpp"
+#include "lab/support/json_file.hpp"
+#include "lab/support/text.hpp"
 #include "tensor/create.hpp"
 
 namespace clearhead::cli {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lab/models/model_folder.hpp"
-#include "lab/run_settings.hpp"
+#include "lab/records/run_settings.hpp"
 
 namespace clearhead::cli {
 

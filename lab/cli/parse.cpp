@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "lab/cli/verbs.hpp"
-#include "lab/text.hpp"
+#include "lab/support/text.hpp"
 
 namespace clearhead::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "lab/report/report.hpp"
 
 #include "lab/cli/verbs.hpp"
-#include "lab/json_file.hpp"
+#include "lab/support/json_file.hpp"
 
 namespace clearhead::cli {
 

@@ -3,9 +3,9 @@
 #include "lab/cli/model_settings.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
-#include "lab/generate.hpp"
-#include "lab/json_file.hpp"
-#include "lab/text.hpp"
+#include "lab/inference/generate.hpp"
+#include "lab/support/json_file.hpp"
+#include "lab/support/text.hpp"
 
 namespace clearhead::cli {
 

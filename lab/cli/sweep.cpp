@@ -1,8 +1,8 @@
 #include "lab/cli/stop_signal.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
-#include "lab/json_file.hpp"
-#include "lab/run_folder.hpp"
+#include "lab/runs/run_folder.hpp"
+#include "lab/support/json_file.hpp"
 #include "lab/sweep/execute.hpp"
 #include "lab/sweep/results.hpp"
 #include "tensor/backend.hpp"
@@ -14,7 +14,7 @@ namespace {
 using Rows = std::vector<std::vector<std::string>>;
 
 // Every run flag but --threads, which is the whole sweep's.
-Settings sweepable(RunSettings& scratch) {
+Settings sweepable(RunSetup& scratch) {
   Settings table = scratch.table();
   std::erase_if(table, [](const Setting& setting) { return setting.name == "threads"; });
   return table;
@@ -54,8 +54,7 @@ std::string state_of(const SweepRun& run) {
   if (summary.status == RunStatus::finished)
     return fmt::format("val_loss {:.4f}, max logit {}", summary.val_loss,
                        readable(summary.max_logit));
-  return fmt::format("{} after step {}", run_status_names[static_cast<size_t>(summary.status)],
-                     summary.steps);
+  return fmt::format("{} after step {}", summary.status_name(), summary.steps);
 }
 
 std::string work_left(const Sweep& sweep, int64_t jobs) {
@@ -129,9 +128,9 @@ ExitStatus sweep(Invocation& call) {
   Setting::Words arm_texts;
   bool dry_run = false;
   int64_t jobs = 0, threads = 0;
-  RunSettings base;
+  RunSetup base;
   base.variants = call.variants;
-  RunSettings scratch = base;
+  RunSetup scratch = base;
   const Settings checked = sweepable(scratch);
   Arm shared;
   Settings table = {

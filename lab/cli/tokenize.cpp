@@ -2,8 +2,8 @@
 
 #include "lab/cli/model_settings.hpp"
 #include "lab/cli/verbs.hpp"
-#include "lab/json_file.hpp"
-#include "lab/text.hpp"
+#include "lab/support/json_file.hpp"
+#include "lab/support/text.hpp"
 
 namespace clearhead::cli {
 

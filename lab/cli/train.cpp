@@ -1,9 +1,10 @@
 #include "lab/cli/stop_signal.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
-#include "lab/json_file.hpp"
-#include "lab/run_folder.hpp"
-#include "lab/run_record.hpp"
+#include "lab/report/report.hpp"
+#include "lab/runs/run_folder.hpp"
+#include "lab/runs/run_record.hpp"
+#include "lab/support/json_file.hpp"
 #include "tensor/backend.hpp"
 
 namespace clearhead::cli {
@@ -32,7 +33,7 @@ struct TrainRequest {
   std::string out, fork;
   bool resume = false;
   int64_t stop_after = 0;
-  RunSettings settings;
+  RunSetup settings;
 };
 
 TrainRequest read_request(Invocation& call) {
@@ -41,7 +42,7 @@ TrainRequest read_request(Invocation& call) {
   request.parse(call);
   const bool continues = request.resume && holds_run(request.out);
   if (continues || !request.fork.empty()) {
-    request.settings = read_run_settings(
+    request.settings = read_run_setup(
         continues ? std::filesystem::path(request.out) : request.parent(), call.variants);
     const Preset preset_recorded = request.settings.preset;
     request.parse(call);
@@ -51,12 +52,12 @@ TrainRequest read_request(Invocation& call) {
     request.settings.read_sources();
     request.parse(call);
   }
-  request.settings.machine.ranks = call.ranks;
+  request.settings.ranks = call.ranks;
   return request;
 }
 
 void introduce(const Trainer& trainer, const Corpus& corpus) {
-  const RunSettings& run = trainer.settings();
+  const RunSetup& run = trainer.settings();
   fmt::print(
       stderr, "Training {} parameters on {} tokens, on {}{}\n", trainer.model().parameter_count(),
       corpus.size(),
@@ -90,7 +91,7 @@ void print_outcome(const RunSummary& summary, const std::string& out) {
 
 ExitStatus train(Invocation& call) {
   const TrainRequest request = read_request(call);
-  const RunSettings settings = request.settings.resolved();
+  const RunSetup settings = request.settings.resolved();
   Trainer trainer(settings);
   const Corpus corpus =
       load_corpus(settings.data, settings.encoding, settings.model.context, settings.tokens);
@@ -106,7 +107,8 @@ ExitStatus train(Invocation& call) {
                   .fork = request.parent(),
                   .should_stop = should_stop,
                   .observer = progress_display("step", settings.steps),
-                  .note = [](const std::string& text) { fmt::print(stderr, "{}\n", text); }});
+                  .note = [](const std::string& text) { fmt::print(stderr, "{}\n", text); },
+                  .write_page = write_own_report});
   end_progress();
 
   if (call.json) {

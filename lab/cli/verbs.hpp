@@ -1,8 +1,8 @@
 // Each verb binds its settings, parses the command line into them, and does its job.
 #pragma once
 
-#include "lab/ranks.hpp"
-#include "lab/setting.hpp"
+#include "lab/records/setting.hpp"
+#include "lab/training/ranks.hpp"
 
 namespace clearhead::cli {
 

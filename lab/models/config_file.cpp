@@ -1,7 +1,7 @@
 #include "lab/models/config_file.hpp"
 
-#include "lab/json_file.hpp"
-#include "lab/run_settings.hpp"
+#include "lab/records/architecture.hpp"
+#include "lab/support/json_file.hpp"
 
 namespace clearhead {
 namespace {
@@ -148,7 +148,7 @@ Json describe_parts(const GPTConfig& config, const std::string& type) {
 }
 
 Settings own_settings(ModelDescription& model) {
-  Settings table = attention_settings(model.config);
+  Settings table = architecture_flags(model.config);
   append(table, variant_settings(model.variants, model.flags));
   return table;
 }

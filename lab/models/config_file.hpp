@@ -1,7 +1,7 @@
 // config.json: our GPT in the terms of Hugging Face `transformers`, and the other way.
 #pragma once
 
-#include "lab/setting.hpp"
+#include "lab/records/setting.hpp"
 
 namespace clearhead {
 

@@ -2,11 +2,11 @@
 
 #include <fstream>
 
-#include "lab/json_file.hpp"
-#include "lab/memory_estimate.hpp"
-#include "lab/models/bpe.hpp"
 #include "lab/models/config_file.hpp"
+#include "lab/models/model_size.hpp"
 #include "lab/models/weight_files.hpp"
+#include "lab/support/json_file.hpp"
+#include "lab/tokens/bpe.hpp"
 
 namespace clearhead {
 namespace {

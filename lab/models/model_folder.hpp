@@ -1,8 +1,8 @@
 // A Hugging Face model folder, whether one of our runs wrote it or someone else did.
 #pragma once
 
-#include "lab/models/tokenizer.hpp"
-#include "lab/variants.hpp"
+#include "../../nn/variants.hpp"
+#include "../tokens/tokenizer.hpp"
 
 namespace clearhead {
 

@@ -1,8 +1,8 @@
 #include "lab/models/weight_files.hpp"
 
 #include "autograd/ops.hpp"
-#include "lab/json_file.hpp"
 #include "lab/models/weight_names.hpp"
+#include "lab/support/json_file.hpp"
 
 namespace clearhead {
 namespace {

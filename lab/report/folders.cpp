@@ -3,36 +3,21 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lab/json_file.hpp"
+#include "lab/records/run_file.hpp"
+#include "lab/records/summary.hpp"
+#include "lab/support/json_file.hpp"
 
 namespace clearhead::reporting {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int newest_format = 1;
 constexpr size_t most_runs = 10'000;
-
-// Calls `read` on the file's object, and puts the file's name in front of any complaint.
-void read_object(const fs::path& path, const std::function<void(const Json&)>& read) {
-  require(fs::is_regular_file(path), "{} is not a file", path.string());
-  const Json object = read_json(path);
-  reading(path.string(), [&] {
-    require(object.is_object(), "it does not hold a JSON object");
-    read(object);
-  });
-}
 
 const Json& field(const Json& object, std::string_view key) {
   static const Json absent;
   const auto found = object.find(std::string(key));
   return found == object.end() ? absent : *found;
-}
-
-double number_field(const Json& object, const std::string& key) {
-  const Json& value = field(object, key);
-  require(value.is_number() || value.is_null(), "\"{}\" must be a number or null", key);
-  return value.is_null() ? no_value : value.get<double>();
 }
 
 std::string text_field(const Json& object, const std::string& key) {
@@ -57,37 +42,27 @@ std::string setting_text(const Json& value) {
   return list;
 }
 
-void require_known_format(const Json& object) {
-  const double format = number_field(object, "format");
-  require(format >= 1, "it has no \"format\", so Clearhead did not write it");
-  require(format <= newest_format, "it has format {}, and this Clearhead reads up to format {}",
-          format, newest_format);
-}
-
 void read_outcome(const Json& object, Run& run) {
   run.status = text_field(object, "status");
-  run.val_loss = number_field(object, "val_loss");
-  run.initial_loss = number_field(object, "initial_loss");
-  run.max_logit = number_field(object, "max_logit");
+  run.val_loss = number_entry(object, "val_loss");
+  run.initial_loss = number_entry(object, "initial_loss");
+  run.max_logit = number_entry(object, "max_logit");
 }
 
 void read_run_files(Run& run) {
-  read_object(run.folder / "run.json", [&](const Json& settings) {
-    require_known_format(settings);
-    for (auto entry = settings.begin(); entry != settings.end(); ++entry)
-      run.settings[entry.key()] = setting_text(*entry);
-    const double layers = number_field(settings, "layers");
-    run.layers = layers >= 1 && layers <= 1e6 ? static_cast<size_t>(layers) : 0;
-  });
-  if (!fs::exists(run.folder / "summary.json")) return;
-  read_object(run.folder / "summary.json", [&](const Json& summary) {
-    read_outcome(summary, run);
-    run.steps = number_field(summary, "steps");
-    run.seconds = number_field(summary, "seconds");
-    run.entropy = number_field(summary, "entropy");
-    for (const Json& sentence : list_field(summary, "diagnosis"))
-      run.diagnosis.push_back(setting_text(sentence));
-  });
+  const Json settings = read_run(run.folder);
+  for (const auto& entry : settings.items())
+    run.settings[entry.key()] = setting_text(entry.value());
+  const double layers =
+      reading((run.folder / "run.json").string(), [&] { return number_entry(settings, "layers"); });
+  run.layers = layers >= 1 && layers <= 1e6 ? static_cast<size_t>(layers) : 0;
+  const std::optional<RunSummary> summary = read_summary(run.folder);
+  if (!summary) return;
+  read_outcome(summary->to_json(), run);
+  run.steps = static_cast<double>(summary->steps);
+  run.seconds = summary->seconds;
+  run.entropy = summary->entropy;
+  run.diagnosis = summary->diagnosis;
 }
 
 // Finds the variant that a run or a sensitivity belongs to. It is the end if there is none yet.
@@ -114,14 +89,14 @@ void add_sweep_run(Sweep& sweep, const Json& entry, const Json& swept) {
   require(!inside.empty() && inside.is_relative() && *inside.begin() != "..",
           "the run \"{}\" is not inside the sweep's folder", visible(run.name));
   run.folder = sweep.folder / inside;
-  run.lr = number_field(entry, "lr");
+  run.lr = number_entry(entry, "lr");
   require(run.lr > 0, "the run \"{}\" needs an \"lr\" above 0", visible(run.name));
   run.seed = setting_text(field(entry, "seed"));
 
   const SettingTexts settings = variant_settings(entry, swept);
   run.variant = find_variant(sweep, settings);
   if (run.variant == sweep.variants.size()) sweep.variants.push_back({"", settings});
-  if (const double parameters = number_field(entry, "parameters"); parameters > 0)
+  if (const double parameters = number_entry(entry, "parameters"); parameters > 0)
     sweep.variants[run.variant].parameters = parameters;
 }
 
@@ -142,8 +117,9 @@ void name_variants(Sweep& sweep) {
 Sweep read_sweep(const fs::path& folder) {
   Sweep sweep;
   sweep.folder = folder;
-  read_object(folder / "sweep.json", [&](const Json& file) {
-    require_known_format(file);
+  const Json file = read_json_object(folder / "sweep.json");
+  reading((folder / "sweep.json").string(), [&] {
+    require_known_format(file, sweep_format);
     const Json &swept = list_field(file, "swept"), &runs = list_field(file, "runs");
     require(!runs.empty() && runs.size() <= most_runs, "it lists {} runs, and 1 to {} are allowed",
             runs.size(), most_runs);
@@ -154,9 +130,9 @@ Sweep read_sweep(const fs::path& folder) {
     for (const Json& entry : list_field(file, "lr_sensitivity")) {
       const size_t index = find_variant(sweep, variant_settings(field(entry, "settings"), swept));
       require(index < sweep.variants.size(), "\"lr_sensitivity\" has settings that no run has");
-      sweep.variants[index].sensitivity = number_field(entry, "mean");
-      sweep.variants[index].sensitivity_std = number_field(entry, "std");
-      sweep.variants[index].seeds = number_field(entry, "seeds");
+      sweep.variants[index].sensitivity = number_entry(entry, "mean");
+      sweep.variants[index].sensitivity_std = number_entry(entry, "std");
+      sweep.variants[index].seeds = number_entry(entry, "seeds");
     }
   });
   name_variants(sweep);

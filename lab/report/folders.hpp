@@ -4,9 +4,11 @@
 #include <filesystem>
 #include <map>
 
-#include "lab/report/markup.hpp"
+#include "lab/charts/markup.hpp"
 
 namespace clearhead::reporting {
+
+using namespace charts;
 
 using SettingTexts = std::map<std::string, std::string>;
 

@@ -1,8 +1,8 @@
 // Pictures of single heads at the end of a run, or on one text.
 #pragma once
 
-#include "lab/inspection.hpp"
-#include "lab/report/figure.hpp"
+#include "lab/charts/figure.hpp"
+#include "lab/inference/inspection.hpp"
 #include "lab/report/folders.hpp"
 #include "lab/report/history.hpp"
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "lab/report/chart.hpp"
+#include "lab/charts/chart.hpp"
+#include "lab/charts/svg.hpp"
 #include "lab/report/head_figures.hpp"
-#include "lab/report/svg.hpp"
 
 namespace clearhead::reporting {
 namespace {

@@ -2,11 +2,14 @@
 
 #include <cmath>
 
-#include "lab/report/markup.hpp"
-#include "tensor/file.hpp"
+#include "lab/charts/markup.hpp"
+#include "lab/records/metrics.hpp"
 #include "tensor/json.hpp"
 
 namespace clearhead::reporting {
+
+using namespace charts;
+
 namespace {
 
 // The numbers in nested lists. One null, which stands for NaN, makes all three results NaN.
@@ -39,16 +42,10 @@ class HistoryReader {
   HistoryReader(LayerGroups groups, size_t most_readings)
       : groups_(groups), most_readings_(most_readings) {}
 
-  void add_line(std::string_view text) {
-    const Json line = Json::parse(text.data(), text.data() + text.size());
-    const auto step = line.find("step");
-    require(step != line.end() && step->is_number_unsigned() && step->get<double>() < 1e15,
-            "it needs a whole number for \"step\"");
-    require(history.metrics.empty() || step->get<int64_t>() > history.last_step,
-            "step {} cannot follow step {}", step->get<int64_t>(), history.last_step);
-    history.last_step = step->get<int64_t>();
+  void add_line(const Json& line) {
+    history.last_step = line.at("step");
     for (auto entry = line.begin(); entry != line.end(); ++entry) {
-      if (entry == step) continue;
+      if (entry.key() == "step") continue;
       const bool is_entropy = entry.key() == "entropy";
       const bool is_finite =
           record(entry.key(), *entry, is_entropy ? &Tally::lowest : &Tally::highest);
@@ -110,28 +107,12 @@ class HistoryReader {
 }  // namespace
 
 History read_history(const std::filesystem::path& path, LayerGroups groups, size_t most_readings) {
-  constexpr size_t chunk_bytes = 1 << 16, most_line_bytes = 4 << 20;
-  if (!std::filesystem::exists(path)) return {};
-  require(std::filesystem::is_regular_file(path), "{} is not a file", path.string());
-
   HistoryReader reader(groups, most_readings);
-  File file(path, File::Mode::read);
-  std::string chunk(chunk_bytes, '\0'), unfinished;
-  int64_t number = 1;
-  const auto place = [&] { return fmt::format("{}, line {}", path.string(), number); };
-  while (const int64_t count = file.read(chunk.data(), chunk_bytes)) {
-    unfinished.append(chunk, 0, count);
-    size_t start = 0;
-    for (size_t end = 0; (end = unfinished.find('\n', start)) != unfinished.npos; start = end + 1) {
-      const std::string_view line = std::string_view(unfinished).substr(start, end - start);
-      if (!line.empty()) reading(place(), [&] { reader.add_line(line); });
-      ++number;
-    }
-    unfinished.erase(0, start);
-    require(unfinished.size() <= most_line_bytes, "{} is over the limit of {} bytes", place(),
-            most_line_bytes);
-  }
-  return std::move(reader.history);  // without a last line whose end was never written
+  read_metrics(path, [&](const Json& line) {
+    reader.add_line(line);
+    return true;
+  });
+  return std::move(reader.history);
 }
 
 }  // namespace clearhead::reporting

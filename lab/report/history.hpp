@@ -40,7 +40,6 @@ struct History {
   int64_t last_step = 0;
 };
 
-// The run may be going on or may have been killed, so the file may be missing or end in mid-line.
 History read_history(const std::filesystem::path& path, LayerGroups groups, size_t most_readings);
 
 }  // namespace clearhead::reporting

@@ -6,8 +6,9 @@
 #include <cmath>
 #include <set>
 
+#include "lab/charts/chart.hpp"
+#include "lab/charts/styles.hpp"
 #include "lab/report/assets.hpp"
-#include "lab/report/chart.hpp"
 #include "lab/report/sweep_figures.hpp"
 #include "lab/report/tables.hpp"
 #include "lab/report/time_figures.hpp"
@@ -240,14 +241,13 @@ constexpr const char* page_template = R"({signature}<html lang="en"><head><meta 
 )";
 
 Page finished_page(std::string_view signature, const std::string& title, PageBuilder builder) {
-  return {
-      fmt::format(page_template, fmt::arg("signature", signature),
-                  fmt::arg("title", element("title", title + " · Clearhead")),
-                  fmt::arg("page_css", assets::page_css), fmt::arg("chart_css", assets::chart_css),
-                  fmt::arg("when_dark", assets::when_dark), fmt::arg("dark_css", assets::dark_css),
-                  fmt::arg("heading", element("h1", title)), fmt::arg("body", builder.body),
-                  fmt::arg("page_js", assets::page_js)),
-      std::move(builder.figures)};
+  return {fmt::format(page_template, fmt::arg("signature", signature),
+                      fmt::arg("title", element("title", title + " · Clearhead")),
+                      fmt::arg("page_css", page_css), fmt::arg("chart_css", chart_css),
+                      fmt::arg("when_dark", when_dark), fmt::arg("dark_css", dark_css),
+                      fmt::arg("heading", element("h1", title)), fmt::arg("body", builder.body),
+                      fmt::arg("page_js", page_js)),
+          std::move(builder.figures)};
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // Which runs are drawn together, and in what order the page shows them.
 #pragma once
 
-#include "lab/inspection.hpp"
-#include "lab/report/figure.hpp"
+#include "lab/charts/figure.hpp"
+#include "lab/inference/inspection.hpp"
 #include "lab/report/folders.hpp"
 
 namespace clearhead::reporting {

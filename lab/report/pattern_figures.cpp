@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lab/patterns.hpp"
+#include "lab/charts/svg.hpp"
+#include "lab/inference/patterns.hpp"
 #include "lab/report/head_figures.hpp"
-#include "lab/report/svg.hpp"
 #include "tensor/json.hpp"
 
 namespace clearhead::reporting {

@@ -72,6 +72,10 @@ void write_report(const std::vector<std::filesystem::path>& folders,
   replace_file(out, make_page(title_of(folders), read_folders(folders)).html);
 }
 
+void write_own_report(const std::filesystem::path& folder) {
+  write_report({folder}, folder / "report.html");
+}
+
 ReportSummary export_report(const std::vector<std::filesystem::path>& folders,
                             const std::filesystem::path& out, const std::filesystem::path& charts) {
   using namespace reporting;

@@ -5,13 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "lab/inspection.hpp"
+#include "lab/inference/inspection.hpp"
 
 namespace clearhead {
 
 // Each folder is a run, a sweep, or a folder of them. A reader of `out` never finds half a page.
 void write_report(const std::vector<std::filesystem::path>& folders,
                   const std::filesystem::path& out);
+
+// A run's or a sweep's own report.html.
+void write_own_report(const std::filesystem::path& folder);
 
 struct ReportSummary {
   size_t runs = 0, sweeps = 0, bytes = 0;

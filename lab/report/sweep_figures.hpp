@@ -1,7 +1,7 @@
 // What a sweep's runs ended at, summarised over seeds.
 #pragma once
 
-#include "lab/report/chart.hpp"
+#include "lab/charts/chart.hpp"
 #include "lab/report/folders.hpp"
 
 namespace clearhead::reporting {

@@ -6,7 +6,7 @@
 #include <array>
 #include <set>
 
-#include "lab/report/chart.hpp"
+#include "lab/charts/chart.hpp"
 
 namespace clearhead::reporting {
 namespace {

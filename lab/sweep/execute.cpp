@@ -4,11 +4,11 @@
 #include <future>
 #include <mutex>
 
-#include "lab/json_file.hpp"
-#include "lab/memory_estimate.hpp"
 #include "lab/report/report.hpp"
-#include "lab/run_folder.hpp"
+#include "lab/runs/run_folder.hpp"
+#include "lab/support/json_file.hpp"
 #include "lab/sweep/results.hpp"
+#include "lab/training/memory_estimate.hpp"
 
 namespace clearhead {
 namespace {
@@ -32,7 +32,7 @@ double seconds_for_a_step(const SweepRun& run) {
 
 // A forward pass is about a third of a step.
 double validation_in_steps(const SweepRun& run) {
-  const RunSettings& settings = run.settings;
+  const RunSetup& settings = run.settings;
   const int64_t times =
       settings.eval_every > 0 ? (steps_left(run) - 1) / settings.eval_every + 1 : 1;
   return static_cast<double>(times * validation_windows(settings, run.corpus)) /
@@ -87,7 +87,8 @@ class Workers {
         folder_ / run.dir, trainer, run.corpus,
         {.resume = true,
          .should_stop = [&](int64_t /*steps_done*/) { return options_.should_stop(); },
-         .observer = count_step});
+         .observer = count_step,
+         .write_page = write_own_report});
   }
 
   Sweep& sweep_;
@@ -144,7 +145,7 @@ void run_sweep(Sweep& sweep, const std::filesystem::path& folder, const SweepOpt
     if (!run.summary && !options.should_stop()) run.failure = "its rank has printed why";
   }
   write_json(folder / "sweep.json", describe_sweep(sweep));
-  write_report({folder}, folder / "report.html");
+  write_own_report(folder);
 }
 
 }  // namespace clearhead

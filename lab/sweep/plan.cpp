@@ -2,9 +2,9 @@
 
 #include <sstream>
 
-#include "lab/memory_estimate.hpp"
-#include "lab/run_folder.hpp"
-#include "lab/run_record.hpp"
+#include "lab/runs/run_folder.hpp"
+#include "lab/runs/run_record.hpp"
+#include "lab/training/memory_estimate.hpp"
 
 namespace clearhead {
 namespace {
@@ -21,13 +21,13 @@ std::vector<Setting::Words> split_at_commas(const Setting& setting, const Settin
 }
 
 // Each run as its arm's flags are set one after another.
-std::vector<RunSettings> product_of(const RunSettings& base, const Arm& arm) {
-  std::vector<RunSettings> runs = {base};
+std::vector<RunSetup> product_of(const RunSetup& base, const Arm& arm) {
+  std::vector<RunSetup> runs = {base};
   const auto multiply_by = [&](const std::string& name) {
     if (!arm.values.contains(name)) return;
     require(runs.size() * arm.values.at(name).size() <= Sweep::most_runs,
             "a sweep has at most {} runs", Sweep::most_runs);
-    for (RunSettings& run : std::exchange(runs, {})) {
+    for (RunSetup& run : std::exchange(runs, {})) {
       const Settings table = run.table();
       const auto setting = std::find_if(table.begin(), table.end(),
                                         [&](const Setting& s) { return s.name == name; });
@@ -40,7 +40,7 @@ std::vector<RunSettings> product_of(const RunSettings& base, const Arm& arm) {
   // The other flags are laid over an initial model's settings. Seeds change fastest, and then
   // rates.
   for (const char* name : {"init", "tokenizer"}) multiply_by(name);
-  for (RunSettings& run : runs) run.read_sources();
+  for (RunSetup& run : runs) run.read_sources();
   for (const auto& [name, values] : arm.values) {
     if (name != "init" && name != "tokenizer" && name != "lr" && name != "seed") multiply_by(name);
   }
@@ -51,7 +51,7 @@ std::vector<RunSettings> product_of(const RunSettings& base, const Arm& arm) {
 // Each text is read once.
 class Library {
  public:
-  Corpus corpus_for(const RunSettings& run) {
+  Corpus corpus_for(const RunSetup& run) {
     // The built-in stories grow with the context.
     const auto key =
         std::tuple(run.data, run.encoding, run.tokenizer.empty() ? run.init : run.tokenizer,
@@ -77,7 +77,7 @@ std::vector<std::string> swept_keys(const std::vector<Arm>& arms) {
 }
 
 // Builds the model, which is the test of whether its variants go together.
-int64_t count_parameters(const RunSettings& run) {
+int64_t count_parameters(const RunSetup& run) {
   require_enough_memory(run);
   const Unfilled only_counting;
   GPT model(run.model);
@@ -125,19 +125,19 @@ Settings Arm::table(const Settings& checked) {
   return lists;
 }
 
-Sweep plan_sweep(const RunSettings& base, const std::vector<Arm>& arms) {
+Sweep plan_sweep(const RunSetup& base, const std::vector<Arm>& arms) {
   Sweep sweep = {swept_keys(arms), {}};
   Library library;
   std::map<Json, int64_t> parameters;
   for (const Arm& arm : arms) {
-    for (RunSettings& given : product_of(base, arm)) {
+    for (RunSetup& given : product_of(base, arm)) {
       const Json typed = settings_to_json(given.table());
       Json variant = {{"arm", arm.name}, {"qk_norm", typed.at("qk_norm")}};
       for (const std::string& key : sweep.swept) {
         if (key != "lr" && key != "seed") variant[key] = typed.at(key);
       }
       reading(variant_label(variant, sweep.swept), [&] {
-        const RunSettings settings = given.resolved();
+        const RunSetup settings = given.resolved();
         if (!parameters.contains(variant)) parameters[variant] = count_parameters(settings);
         const Corpus corpus = library.corpus_for(settings);
         sweep.runs.push_back({arm.name, settings, corpus, describe_run(settings, corpus), variant,
@@ -155,7 +155,7 @@ void find_places(Sweep& sweep, const fs::path& folder) {
   if (fs::is_directory(folder)) {
     for (const fs::path& entry : fs::directory_iterator(folder)) {
       if (holds_run(entry))
-        unclaimed[entry.filename()] = read_run(entry, sweep.runs[0].settings.variants);
+        unclaimed[entry.filename()] = read_whole_run(entry, sweep.runs[0].settings.variants);
     }
   }
   std::set<std::string> taken;

@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "lab/corpus.hpp"
-#include "lab/run.hpp"
+#include "lab/data/corpus.hpp"
+#include "lab/runs/run.hpp"
 #include "tensor/json.hpp"
 
 namespace clearhead {
@@ -20,7 +20,7 @@ struct Arm {
 
 struct SweepRun {
   std::string arm;
-  RunSettings settings;
+  RunSetup settings;
   Corpus corpus;
   Json record;   // as in run.json
   Json variant;  // its arm and its swept settings, but for the rate and the seed
@@ -45,7 +45,7 @@ struct Sweep {
 };
 
 // The product of each arm's lists, laid over `base`. Refuses any run that could not start.
-Sweep plan_sweep(const RunSettings& base, const std::vector<Arm>& arms);
+Sweep plan_sweep(const RunSetup& base, const std::vector<Arm>& arms);
 
 // Such as "rms --width 64".
 std::string variant_label(const Json& variant, const std::vector<std::string>& swept);

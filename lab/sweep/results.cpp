@@ -2,10 +2,10 @@
 
 #include <numeric>
 
+#include "lab/records/run_file.hpp"
+
 namespace clearhead {
 namespace {
-
-constexpr int sweep_format = 1;
 
 double capped_loss(const RunSummary& run) {
   return run.diverged() ? run.initial_loss : std::min(run.val_loss, run.initial_loss);
@@ -13,15 +13,14 @@ double capped_loss(const RunSummary& run) {
 
 Json describe_member(const SweepRun& run) {
   const RunSummary summary = run.summary.value_or(RunSummary());
-  Json entry = {
-      {"dir", run.dir},
-      {"parameters", run.parameters},
-      {"status", run.summary ? run_status_names[static_cast<size_t>(summary.status)] : "pending"},
-      {"val_loss", summary.val_loss},
-      {"initial_loss", summary.initial_loss},
-      {"max_logit", summary.max_logit},
-      {"lr", run.settings.lr},
-      {"seed", run.settings.seed}};
+  Json entry = {{"dir", run.dir},
+                {"parameters", run.parameters},
+                {"status", run.summary ? summary.status_name() : "pending"},
+                {"val_loss", summary.val_loss},
+                {"initial_loss", summary.initial_loss},
+                {"max_logit", summary.max_logit},
+                {"lr", run.settings.lr},
+                {"seed", run.settings.seed}};
   entry.update(run.variant);
 
   if (!run.failure.empty()) entry.update({{"status", "failed"}, {"failure", run.failure}});

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "tensor/tensor.hpp"
+#include "../../tensor/tensor.hpp"
 
 namespace clearhead {
 

@@ -7,9 +7,9 @@
 //   logit = (qC · kC + qR · kR) / √(d + d_rope)
 #pragma once
 
-#include "nn/attention/qk_norm.hpp"
-#include "nn/attention/self_attention.hpp"
-#include "nn/layers.hpp"
+#include "../layers.hpp"
+#include "qk_norm.hpp"
+#include "self_attention.hpp"
 
 namespace clearhead {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "nn/attention/qk_norm.hpp"
-#include "nn/attention/self_attention.hpp"
+#include "qk_norm.hpp"
+#include "self_attention.hpp"
 
 namespace clearhead {
 

@@ -30,7 +30,7 @@ class GainedNorm : public QKNorm {
 
  private:
   Tensor add_gain(const std::string& name, const Shape& shape) {
-    return shape.empty() ? Tensor() : add_parameter(name, ones(shape), Role::gain);
+    return shape.empty() ? Tensor() : add_parameter(name, constant_weights(shape, 1), Role::gain);
   }
 
   Tensor largest_for_each_head(const Tensor& gain) const {

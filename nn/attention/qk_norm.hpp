@@ -2,10 +2,10 @@
 // then the softmax saturates. Every form of QK-Norm takes that freedom away.
 #pragma once
 
-#include "autograd/ops/binary.hpp"
-#include "nn/config.hpp"
-#include "nn/module.hpp"
-#include "nn/ops/rope.hpp"
+#include "../../autograd/ops/binary.hpp"
+#include "../config.hpp"
+#include "../module.hpp"
+#include "../ops/rope.hpp"
 
 namespace clearhead {
 

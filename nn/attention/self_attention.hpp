@@ -3,10 +3,10 @@
 
 #include <span>
 
-#include "nn/config.hpp"
-#include "nn/ops/attention.hpp"
-#include "nn/ops/rope.hpp"
-#include "nn/stabiliser.hpp"
+#include "../config.hpp"
+#include "../ops/attention.hpp"
+#include "../ops/rope.hpp"
+#include "../stabiliser.hpp"
 
 namespace clearhead {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tensor/random.hpp"
-#include "tensor/tensor.hpp"
+#include "../../tensor/random.hpp"
+#include "../../tensor/tensor.hpp"
 
 namespace clearhead {
 

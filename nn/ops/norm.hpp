@@ -1,7 +1,7 @@
 // Normalisation along the last axis. A gain or bias has that axis's size, or is undefined for none.
 #pragma once
 
-#include "nn/ops/rope.hpp"
+#include "rope.hpp"
 
 namespace clearhead {
 

@@ -1,7 +1,7 @@
 // Rotary position embedding.
 #pragma once
 
-#include "tensor/tensor.hpp"
+#include "../../tensor/tensor.hpp"
 
 namespace clearhead {
 

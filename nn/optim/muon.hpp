@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nn/optim/adamw.hpp"
+#include "adamw.hpp"
 
 namespace clearhead {
 

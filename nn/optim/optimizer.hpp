@@ -3,7 +3,7 @@
 //   optimizer.zero_grad();  backward(loss);  optimizer.clip_grad_norm(1);  optimizer.step();
 #pragma once
 
-#include "nn/module.hpp"
+#include "../module.hpp"
 
 namespace clearhead {
 

@@ -66,3 +66,25 @@ TEST_CASE("a sweep of format 1 reports, is taken up again, and its runs load and
   CHECK(contents_of(folder / ended / "summary.json") == summary);
   CHECK(metrics_of(folder / stopped)[0] == first_step);
 }
+
+TEST_CASE("a run that is older than a setting resumes, forks and is found by its sweep") {
+  const ScratchFolder folder;
+  const std::string sweep = fmt::format("sweep --out s {} --steps 40 --lr 0.01", least_model);
+  const std::string run = "s/qk-norm=rms_lr=0.01_seed=0";
+  json_from(folder, fmt::format("train --out whole {} --steps 40 --lr 0.01", least_model));
+  json_from(folder,
+            fmt::format("train --out {} {} --steps 40 --lr 0.01 --stop-after 3", run, least_model));
+  // Among them are a plain default, a variant's, and two that are worked out from other settings.
+  Json record = read_json(folder / run / "run.json");
+  for (const char* key : {"beta2", "z_loss", "warmup", "kv_heads", "softcap"})
+    REQUIRE(record.erase(key) == 1);
+  write_json(folder / run / "run.json", record);
+  std::filesystem::copy(folder / run, folder / "old", std::filesystem::copy_options::recursive);
+  folder.write("s/sweep.json", "{}");
+
+  check_refused(folder, "train --out old --resume --beta2 0.5", "--beta2 from 0.95 to 0.5");
+  CHECK(contains(run_in(folder, "train --out fork --fork old").errors, "changing nothing"));
+  json_from(folder, "train --out old --resume");
+  check_same_run(folder / "whole", folder / "old");
+  CHECK(json_from(folder, sweep)["runs"][0]["dir"] == run.substr(2));
+}

@@ -1,19 +1,19 @@
 // The whole library on the emulated card: the op table, training, checkpoints and sampling.
 #include <unistd.h>
 
-#include "lab/checkpoint.hpp"
 #include "lab/checks/model_checks.hpp"
 #include "lab/checks/op_checks.hpp"
-#include "lab/generate.hpp"
+#include "lab/inference/generate.hpp"
 #include "lab/models/model_folder.hpp"
+#include "lab/training/checkpoint.hpp"
 #include "tests/cuda/compare.hpp"
 #include "tests/cuda/emulator/emulator.hpp"
 
 namespace clearhead::test {
 namespace {
 
-RunSettings small_run(Device device) {
-  RunSettings run;
+RunSetup small_run(Device device) {
+  RunSetup run;
   run.model = {.layers = 1, .width = 16, .heads = 2, .kv_heads = 1, .mlp = 24, .context = 9};
   run.batch = 2;
   run.steps = 4;
@@ -23,12 +23,12 @@ RunSettings small_run(Device device) {
 }
 
 Measurements take_step(Trainer& trainer, int64_t step) {
-  const RunSettings& run = trainer.settings();
+  const RunSetup& run = trainer.settings();
   return trainer.step(step, randint(256, {run.batch, run.model.context + 1}, RandomKey(step)));
 }
 
 // Each metric's values over every step. The first runs, the second is recorded, the rest replayed.
-std::map<std::string, std::vector<double>> history_of(const RunSettings& run) {
+std::map<std::string, std::vector<double>> history_of(const RunSetup& run) {
   Trainer trainer(run);
   std::map<std::string, std::vector<double>> history;
   for (int64_t step = 0; step < run.steps; ++step) {
@@ -39,7 +39,7 @@ std::map<std::string, std::vector<double>> history_of(const RunSettings& run) {
   return history;
 }
 
-void check_trains_like_cpu(RunSettings run, double tolerance) {
+void check_trains_like_cpu(RunSetup run, double tolerance) {
   const auto actual = history_of(run);
   run.machine.device = Device::cpu;
   const auto expected = history_of(run);
@@ -82,7 +82,7 @@ TEST_SUITE("op_table") {
 
 TEST_SUITE("training") {
   TEST_CASE("f32 follows the CPU, with dropout and accumulation, under each optimizer") {
-    RunSettings run = small_run(Device::cuda);
+    RunSetup run = small_run(Device::cuda);
     run.model.dropout = 0.1;
     run.accumulate = 2;
     for (const auto kind : {OptimizerKind::adamw, OptimizerKind::muon, OptimizerKind::sgd}) {
@@ -92,7 +92,7 @@ TEST_SUITE("training") {
   }
 
   TEST_CASE("every variant of attention can be recorded, and follows the CPU") {
-    RunSettings run = small_run(Device::cuda);
+    RunSetup run = small_run(Device::cuda);
     run.steps = 3;
     for (const Variant& variant : Variants(run.variants)) {
       INFO(variant.name());
@@ -105,7 +105,7 @@ TEST_SUITE("training") {
   }
 
   TEST_CASE("bf16 follows the CPU in both forms, and no order of threads changes a bit") {
-    RunSettings run = small_run(Device::cuda);
+    RunSetup run = small_run(Device::cuda);
     run.dtype = Precision::bf16;
     for (const auto each : {gpu::AttentionForm::cublas, gpu::AttentionForm::flash}) {
       const auto form = with_form(each);

@@ -1,5 +1,5 @@
-#include "lab/memory_estimate.hpp"
 #include "lab/models/config_file.hpp"
+#include "lab/models/model_size.hpp"
 #include "tensor/create.hpp"
 #include "tests/fuzz/fuzz.hpp"
 

@@ -1,4 +1,4 @@
-#include "lab/models/tokenizer.hpp"
+#include "lab/tokens/tokenizer.hpp"
 
 #include "tests/fuzz/fuzz.hpp"
 

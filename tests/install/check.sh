@@ -11,12 +11,14 @@ compiler=$(sed -n 's/^CMAKE_CXX_COMPILER:[A-Z]*=//p' "$build/CMakeCache.txt")
 scratch=$(mktemp -d "${TMPDIR:-/tmp}/clearhead install XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 cp -R "$here" "$scratch/project"
+cp "$root/tests/compatibility/release_1.cpp" "$scratch/project"
 cd "$scratch"
 
 build_outside() {
   cmake -S project -B "$1" -G Ninja "-DCMAKE_CXX_COMPILER=$compiler" "${@:2}" >/dev/null
   cmake --build "$1" --parallel "$(nproc)" >build.log || { cat build.log && exit 1; }
   "$1/outside"
+  "$1/release_1"
 }
 
 try_demo() { "$1" demo --steps 5 --out "$(mktemp -d demoXXXXXX)" 2>&1 | grep report.html; }

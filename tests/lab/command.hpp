@@ -8,7 +8,7 @@
 #include <sstream>
 #include <thread>
 
-#include "lab/json_file.hpp"
+#include "lab/support/json_file.hpp"
 #include "tests/support.hpp"
 
 constexpr const char* small_model =

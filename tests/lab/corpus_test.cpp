@@ -1,6 +1,6 @@
-#include "lab/memory_estimate.hpp"
-#include "lab/text.hpp"
-#include "lab/trainer.hpp"
+#include "lab/support/text.hpp"
+#include "lab/training/memory_estimate.hpp"
+#include "lab/training/trainer.hpp"
 #include "tests/support.hpp"
 
 namespace {
@@ -86,7 +86,7 @@ TEST_CASE("a folder is its files in the order of their paths, without the hidden
 }
 
 TEST_CASE("sizes past 32 bits are counted right, and refused before anything is allocated") {
-  RunSettings settings;
+  RunSetup settings;
   settings.model = {
       .vocabulary = 50257, .layers = 1, .width = 8, .heads = 2, .mlp = 8, .context = 1024};
   settings.batch = 128;

@@ -1,9 +1,9 @@
-// lab/data.sh, with a catalogue of its own and a local copy.
+// lab/data/download.sh, with a catalogue of its own and a local copy.
 #include "tests/lab/command.hpp"
 
 TEST_CASE("a text is kept only if its hash is right, and never replaces another") {
   const ScratchFolder folder;
-  std::filesystem::copy_file(CLEARHEAD_SOURCE "/lab/data.sh", folder / "data.sh");
+  std::filesystem::copy_file(CLEARHEAD_SOURCE "/lab/data/download.sh", folder / "data.sh");
   // The SHA-256 of "abc".
   folder.write(
       "datasets.tsv",

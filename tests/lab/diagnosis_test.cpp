@@ -1,6 +1,6 @@
-#include "lab/diagnosis.hpp"
+#include "lab/records/diagnosis.hpp"
 
-#include "lab/json_file.hpp"
+#include "lab/support/json_file.hpp"
 #include "tests/support.hpp"
 
 namespace {

@@ -1,5 +1,5 @@
-#include "lab/inspection.hpp"
-#include "lab/text.hpp"
+#include "lab/inference/inspection.hpp"
+#include "lab/support/text.hpp"
 #include "tests/lab/command.hpp"
 
 namespace {

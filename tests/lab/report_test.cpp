@@ -3,11 +3,11 @@
 
 #include <sys/wait.h>
 
-#include "lab/json_file.hpp"
-#include "lab/patterns.hpp"
-#include "lab/report/axis.hpp"
-#include "lab/report/markup.hpp"
+#include "lab/charts/axis.hpp"
+#include "lab/charts/markup.hpp"
+#include "lab/inference/patterns.hpp"
 #include "lab/report/trace.hpp"
+#include "lab/support/json_file.hpp"
 #include "tests/lab/command.hpp"
 
 namespace {
@@ -74,7 +74,7 @@ TEST_CASE("thinning keeps the ends, every lone spike and dip, and the first valu
 }
 
 TEST_CASE("an axis has a few distinct ticks in order, whatever its values") {
-  using reporting::Scale;
+  using charts::Scale;
   for (const Values& values : {Values{},
                                {NAN},
                                {0},
@@ -87,7 +87,7 @@ TEST_CASE("an axis has a few distinct ticks in order, whatever its values") {
                                {0, 1e-320},
                                {7, 9}}) {
     for (const Scale scale : {Scale::linear, Scale::from_zero, Scale::log, Scale::automatic}) {
-      const reporting::Axis axis(values, scale, 6);
+      const charts::Axis axis(values, scale, 6);
       INFO((values.empty() ? 0 : values.back()), " on scale ", int(scale));
       REQUIRE(axis.ticks().size() >= 2);
       CHECK(axis.ticks().size() <= 8);
@@ -100,7 +100,7 @@ TEST_CASE("an axis has a few distinct ticks in order, whatever its values") {
 }
 
 TEST_CASE("a user's text stays text in markup and in a spreadsheet") {
-  using namespace reporting;
+  using namespace charts;
   CHECK(escaped("<a b=\"c\">&") == "&lt;a b=&quot;c&quot;&gt;&amp;");
   CHECK(visible("a\n\x1b\xff\xef\xbf\xbf é") == "a↵␛�� é");
   for (const std::string formula : {"=1", "+1", "-1", "@a", " =1"})

@@ -1,5 +1,5 @@
 // Runs survive: stops, signals, kills, full disks, and each other.
-#include "lab/checkpoint.hpp"
+#include "lab/training/checkpoint.hpp"
 #include "tests/lab/command.hpp"
 
 namespace {

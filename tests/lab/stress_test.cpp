@@ -1,13 +1,13 @@
 #include <future>
 
-#include "lab/run.hpp"
+#include "lab/runs/run.hpp"
 #include "tensor/cpu/quota.hpp"
 #include "tests/lab/command.hpp"
 
 TEST_CASE("two threads each train a model of their own, as they would alone") {
   const Corpus corpus(generate_stories(100), 16);
   const auto trained = [&](int64_t seed) {
-    RunSettings settings;
+    RunSetup settings;
     settings.model = {
         .layers = 2, .width = 32, .heads = 2, .mlp = 48, .context = 16, .dropout = 0.1};
     settings.steps = 30;
@@ -24,7 +24,7 @@ TEST_CASE("two threads each train a model of their own, as they would alone") {
 }
 
 TEST_CASE("every run flag refuses nonsense by its name, and a mistyped choice gets the nearest") {
-  RunSettings settings;
+  RunSetup settings;
   const std::set<std::string> may_be_zero = {
       "warmup",     "seed",         "weight-decay", "clip",        "beta2",
       "eval-every", "eval-windows", "save-every",   "probe-every", "dropout",

@@ -1,14 +1,14 @@
-#include "lab/checkpoint.hpp"
 #include "lab/checks/model_checks.hpp"
-#include "lab/json_file.hpp"
-#include "lab/probes.hpp"
-#include "lab/run.hpp"
+#include "lab/runs/run.hpp"
+#include "lab/support/json_file.hpp"
+#include "lab/training/checkpoint.hpp"
+#include "lab/training/probes.hpp"
 #include "tests/support.hpp"
 
 namespace {
 
-RunSettings quick_settings() {
-  RunSettings settings;
+RunSetup quick_settings() {
+  RunSetup settings;
   settings.model = {.layers = 2, .width = 16, .heads = 2, .mlp = 24, .context = 16};
   settings.batch = 8;
   settings.steps = 6;
@@ -25,7 +25,7 @@ const Corpus& quick_corpus() {
 
 TEST_CASE("accumulation gives the whole batch's gradients and metrics, dropout included") {
   const auto one_step = [](int64_t accumulate) {
-    RunSettings settings = quick_settings();
+    RunSetup settings = quick_settings();
     settings.accumulate = accumulate;
     settings.clip = 0;
     settings.model.dropout = 0.2;
@@ -39,7 +39,7 @@ TEST_CASE("accumulation gives the whole batch's gradients and metrics, dropout i
 
 TEST_CASE("recomputing blocks changes no bit of a step") {
   const auto one_step = [](bool recompute) {
-    RunSettings settings = quick_settings();
+    RunSetup settings = quick_settings();
     settings.recompute = recompute;
     settings.model.dropout = 0.2;
     settings.variant_flags["qk-precision"] = 1;
@@ -63,7 +63,7 @@ TEST_CASE("a run repeats bit for bit, and after its first steps takes no more me
 
 TEST_CASE("every optimizer learns, and bf16 follows f32") {
   const auto final_loss = [](OptimizerKind optimizer, Precision dtype) {
-    RunSettings settings = quick_settings();
+    RunSetup settings = quick_settings();
     settings.steps = 150;
     settings.model.width = 64;  // narrower models linger on a plateau, for a time that is chaotic
     settings.optimizer = optimizer;
@@ -84,7 +84,7 @@ TEST_CASE("every optimizer learns, and bf16 follows f32") {
 }
 
 TEST_CASE("a step that is not finite leaves the weights alone, whatever acts round it") {
-  RunSettings settings = quick_settings();
+  RunSetup settings = quick_settings();
   settings.model.qk_norm = QKNormForm::none;
   settings.variant_flags = {{"qk-clip", 1e-6}, {"quack", 2}};
   Trainer trainer(settings);
@@ -126,7 +126,7 @@ TEST_CASE("every form trains in both dtypes, saves, loads and samples") {
   forms.push_back({"GPT, fp8", forms[0].config, {{"qk-precision", 2}}});
   for (const ModelCase& form : forms) {
     INFO(form.name);
-    RunSettings settings = quick_settings();
+    RunSetup settings = quick_settings();
     settings.model = form.config;
     settings.model.vocabulary = byte_vocabulary;
     settings.variant_flags = form.flags;

@@ -1,0 +1,41 @@
+#include "lab/data/stories.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "tensor/random.hpp"
+
+namespace clearhead {
+namespace {
+
+// Short words, so that a story fits in the tiny preset's 64 bytes of context.
+constexpr std::array people = {"Ada", "Ben", "Cy", "Dot", "Eli", "Fay", "Gus", "Ivy"};
+constexpr std::array deeds = {"found", "took", "lost", "hid", "sold", "made"};
+constexpr std::array qualities = {"blue", "old", "red", "new", "big", "wet", "tiny", "gold"};
+constexpr std::array things = {"map", "pen", "cup", "hat", "key", "box", "bag", "toy"};
+
+std::string tell_story(RandomKey key) {
+  const auto two_different = [&](const auto& words, uint64_t draw) {
+    const int64_t count = std::ssize(words);
+    const int64_t first = key.below(count, 2 * draw);
+    const int64_t second = (first + 1 + key.below(count - 1, 2 * draw + 1)) % count;
+    return std::array{words[first], words[second]};
+  };
+  const auto who = two_different(people, 0), did = two_different(deeds, 1);
+  const auto quality = two_different(qualities, 2), thing = two_different(things, 3);
+  const int64_t recalled = key.below(2, 8);
+  return fmt::format("{} {} the {} {}. {} {} the {} {}. The {} is {}.\n", who[0], did[0],
+                     quality[0], thing[0], who[1], did[1], quality[1], thing[1], thing[recalled],
+                     quality[recalled]);
+}
+
+}  // namespace
+
+std::string generate_stories(int64_t count, uint64_t seed) {
+  std::string text;
+  for (int64_t story = 0; story < count; ++story) text += tell_story(RandomKey(seed).fork(story));
+  return text;
+}
+
+}  // namespace clearhead

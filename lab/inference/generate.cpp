@@ -1,0 +1,90 @@
+#include "lab/inference/generate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "autograd/ops.hpp"
+#include "autograd/record.hpp"
+#include "lab/support/text.hpp"
+#include "tensor/create.hpp"
+
+namespace clearhead {
+
+void require_known_tokens(const GPT& model, const std::vector<int64_t>& ids) {
+  for (const int64_t id : ids) {
+    require(0 <= id && id < model.config().vocabulary,
+            "the model has the tokens 0 to {}, and no token {}", model.config().vocabulary - 1, id);
+  }
+}
+
+int64_t choose_token(const std::vector<double>& logits, const SamplingOptions& options,
+                     double draw) {
+  require(options.temperature >= 0 && options.top_k >= 0 && options.top_p >= 0,
+          "sampling: the temperature, top-k and top-p cannot be negative");
+  const auto is_usable = [](double x) { return x < HUGE_VAL; };
+  require(!logits.empty() && std::all_of(logits.begin(), logits.end(), is_usable),
+          "sampling: the model's logits are not finite");
+  if (options.temperature == 0)
+    return std::max_element(logits.begin(), logits.end()) - logits.begin();
+  std::vector<int64_t> ranked(logits.size());
+  std::iota(ranked.begin(), ranked.end(), 0);
+  std::stable_sort(ranked.begin(), ranked.end(),
+                   [&](int64_t a, int64_t b) { return logits[a] > logits[b]; });
+  if (options.top_k > 0 && options.top_k < std::ssize(ranked)) ranked.resize(options.top_k);
+
+  std::vector<double> cumulative;
+  double total = 0;
+  for (const int64_t token : ranked) {
+    total += std::exp((logits[token] - logits[ranked[0]]) / options.temperature);
+    cumulative.push_back(total);
+  }
+  const auto last =
+      std::lower_bound(cumulative.begin(), cumulative.end() - 1, options.top_p * total);
+  return ranked[std::upper_bound(cumulative.begin(), last, draw * *last) - cumulative.begin()];
+}
+
+std::vector<int64_t> generate(const GPT& model, std::vector<int64_t> prompt,
+                              const SamplingOptions& options) {
+  require(!prompt.empty(), "generate: needs at least one token to continue from");
+  const NoGrad only_decoding;
+  const int64_t context = model.config().longest_text(), prompt_length = std::ssize(prompt);
+  const RandomKey key = RandomKey(options.seed).fork("sampling");
+  std::vector<int64_t> tokens = std::move(prompt);
+  int64_t start = std::max<int64_t>(prompt_length - context, 0);  // of the window in view
+  KVCache cache;
+  for (int64_t made = 0; made < options.max_tokens; ++made) {
+    // What is cached was computed with the oldest tokens in view, so it cannot just slide.
+    if (std::ssize(tokens) - start > context) {
+      start += std::max<int64_t>(context / 8, 1);
+      cache = {};
+    }
+    const auto unseen = std::span(tokens).subspan(start + cache.length());
+    Pass pass{.cache = &cache, .last_logits_only = true};
+    const Tensor logits =
+        model.forward(index_tensor(unseen, {1, std::ssize(unseen)}, model.device()), pass);
+    const int64_t token = choose_token(logits.to_vector(), options, key.uniform(made));
+    if (std::count(options.end_tokens.begin(), options.end_tokens.end(), token) > 0) break;
+    tokens.push_back(token);
+    if (options.on_token) options.on_token(token);
+  }
+  return {tokens.begin() + prompt_length, tokens.end()};
+}
+
+std::string generate_text(const GPT& model, std::string_view prompt, const SamplingOptions& options,
+                          const Tokenizer& tokenizer) {
+  require(!tokenizer.is_bytes() || model.config().vocabulary == byte_vocabulary,
+          "this model has {} tokens, so its text is not bytes, and needs its tokenizer",
+          model.config().vocabulary);
+  std::vector<int64_t> ids = tokenizer.encode(prompt);
+  if (ids.empty())
+    ids = options.end_tokens.empty() ? tokenizer.encode("\n") : std::vector{options.end_tokens[0]};
+  require_known_tokens(model, ids);
+  std::string text;
+  WholeCharacters characters;
+  for (const int64_t id : generate(model, ids, options))
+    text += characters.add(tokenizer.bytes_of(id));
+  return text;
+}
+
+}  // namespace clearhead

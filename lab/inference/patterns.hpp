@@ -1,0 +1,19 @@
+// Where each head looks: the attention weights that the fused kernel never holds.
+#pragma once
+
+#include "lab/tokens/tokenizer.hpp"
+#include "nn/gpt.hpp"
+
+namespace clearhead {
+
+// For ids [batch, length]: each layer's weights, [batch, heads, queries, keys], as they are after
+// the model's stabilisers have acted.
+Tensors attention_patterns(const GPT& model, const Tensor& ids);
+
+constexpr int64_t most_pattern_tokens = 64;
+
+// For ids [length] or [batch, length], on any device, the first window's first T ≤ 64 tokens: `ids`
+// [T], `patterns` [layers, heads, T, T], and in the metadata `tokens`, their texts as a JSON list.
+TensorFile sample_patterns(const GPT& model, const Tensor& ids, const Tokenizer& tokenizer = {});
+
+}  // namespace clearhead

@@ -1,0 +1,47 @@
+#include "lab/records/architecture.hpp"
+
+namespace clearhead {
+
+Settings architecture_flags(GPTConfig& config) {
+  Settings table = affecting(
+      Effect::sizes,
+      {whole_setting("layers", config.layers, {1, 1024}, "Transformer blocks"),
+       whole_setting("width", config.width, a_size, "channels of the residual stream"),
+       whole_setting("heads", config.heads, a_size, "query heads"),
+       whole_setting("mlp", config.mlp, a_size, "hidden channels of the MLP"),
+       whole_setting("kv-heads", config.kv_heads, a_size,
+                     "key and value heads (as many as query heads)"),
+       choice_setting("attention", config.attention, attention_names,
+                      "multi-head, or multi-head latent"),
+       whole_setting("q-rank", config.q_rank, a_size, "mla: the queries' latent size (width / 2)"),
+       whole_setting("kv-rank", config.kv_rank, a_size,
+                     "mla: the keys' and values' latent size (width / 4)"),
+       whole_setting("rope-dim", config.rope_dim, a_size, "mla: the rotary size (head size / 2)")});
+  append(table,
+         {choice_setting("qk-norm", config.qk_norm, qk_norm_names,
+                         "how queries and keys are normalised"),
+          choice_setting("qk-norm-order", config.qk_norm_order, qk_norm_order_names, "and when"),
+          real_setting("softcap", config.softcap, {0},
+                       "squash each logit s to C tanh(s / C); 0 for off")});
+  return table;
+}
+
+// GPTConfig says what each of the others means.
+Settings architecture_settings(GPTConfig& config) {
+  Settings table = architecture_flags(config);
+  append(table, {whole_setting("vocabulary", config.vocabulary, a_size, ""),
+                 whole_setting("head-size", config.head_size, a_size, ""),
+                 whole_setting("positions", config.positions, a_size, ""),
+                 switch_setting("learned-positions", config.learned_positions, ""),
+                 switch_setting("layer-norm", config.layer_norm, ""),
+                 choice_setting("activation", config.activation, activation_names, ""),
+                 switch_setting("qkv-bias", config.qkv_bias, ""),
+                 switch_setting("out-bias", config.out_bias, ""),
+                 switch_setting("mlp-bias", config.mlp_bias, ""),
+                 switch_setting("tied-embeddings", config.tied_embeddings, ""),
+                 real_setting("eps", config.eps, {0}, ""),
+                 real_setting("rope-base", config.rope_base, above_zero, "")});
+  return table;
+}
+
+}  // namespace clearhead

@@ -1,0 +1,13 @@
+// A GPTConfig as settings, which flags, run.json and config.json all read.
+#pragma once
+
+#include "lab/records/setting.hpp"
+
+namespace clearhead {
+
+// Those that a run has flags for.
+Settings architecture_flags(GPTConfig& config);
+// All that decide what a trained model computes.
+Settings architecture_settings(GPTConfig& config);
+
+}  // namespace clearhead

@@ -1,0 +1,28 @@
+#include "lab/records/machine.hpp"
+
+#include "tensor/backend.hpp"
+#include "tensor/threads.hpp"
+
+namespace clearhead {
+
+Settings MachineSettings::table() {
+  return {choice_setting("device", device, std::array{"cpu", "cuda"}, "where to compute")
+              .affects(Effect::logistics),
+          whole_setting("threads", threads, {1, 1024}, "CPU threads (all that are available)")
+              .affects(Effect::logistics),
+          switch_setting("tf32", tf32, "cuda: let f32 matmuls round their inputs to 11 bits"),
+          choice_setting("cuda-attention", cuda_attention, std::array{"auto", "cublas", "flash"},
+                         "cuda: the form of bf16 attention")
+              .affects(Effect::logistics)};
+}
+
+void MachineSettings::apply() {
+  if (threads > 0) set_thread_count(static_cast<int>(threads));
+  threads = thread_count();
+  backend(device);
+  if (device != Device::cuda) return;
+  gpu::set_tf32(tf32);
+  gpu::set_attention_form(cuda_attention);
+}
+
+}  // namespace clearhead

@@ -1,0 +1,64 @@
+#include "lab/records/metrics.hpp"
+
+#include "lab/support/json_file.hpp"
+
+namespace clearhead {
+
+uint64_t read_metrics(const std::filesystem::path& path,
+                      const std::function<bool(const Json&)>& visit) {
+  constexpr size_t chunk_bytes = 1 << 16, most_line_bytes = 4 << 20;
+  if (!std::filesystem::exists(path)) return 0;
+  require(std::filesystem::is_regular_file(path), "{} is not a file", path.string());
+
+  int64_t number = 1, last_step = -1;
+  const auto place = [&] { return fmt::format("{}, line {}", path.string(), number); };
+  const auto take = [&](std::string_view text) {
+    const Json line = Json::parse(text);
+    const auto step = line.find("step");
+    require(step != line.end() && step->is_number_unsigned() && step->get<double>() < 1e15,
+            "it needs a whole number for \"step\"");
+    require(*step > last_step, "step {} cannot follow step {}", step->get<int64_t>(), last_step);
+    last_step = *step;
+    return visit(line);
+  };
+
+  File file(path, File::Mode::read);
+  std::string chunk(chunk_bytes, '\0'), unfinished;
+  uint64_t accepted = 0;
+  while (const int64_t count = file.read(chunk.data(), chunk_bytes)) {
+    unfinished.append(chunk, 0, count);
+    size_t start = 0;
+    for (size_t end = 0; (end = unfinished.find('\n', start)) != unfinished.npos; start = end + 1) {
+      const std::string_view line = std::string_view(unfinished).substr(start, end - start);
+      if (!line.empty() && !reading(place(), [&] { return take(line); })) return accepted;
+      accepted += line.size() + 1;
+      ++number;
+    }
+    unfinished.erase(0, start);
+    require(unfinished.size() <= most_line_bytes, "{} is over the limit of {} bytes", place(),
+            most_line_bytes);
+  }
+  return accepted;
+}
+
+MetricsLog::MetricsLog(const std::filesystem::path& path, int64_t steps_done)
+    : path_(path),
+      file_(path, File::Mode::append),
+      bytes_(read_metrics(path, [&](const Json& line) { return line.at("step") <= steps_done; })) {
+  std::filesystem::resize_file(path_, bytes_);
+}
+
+void MetricsLog::append(int64_t step, const Measurements& measured) {
+  Json fields = {{"step", step}};
+  for (const auto& [name, value] : measured) fields[name] = tensor_to_json(value);
+  const std::string line = json_line(fields);
+  try {
+    file_.write(line);
+  } catch (const Failure&) {
+    std::filesystem::resize_file(path_, bytes_);
+    throw;
+  }
+  bytes_ += line.size();
+}
+
+}  // namespace clearhead

@@ -1,0 +1,119 @@
+#include "lab/records/run_settings.hpp"
+
+#include <filesystem>
+
+#include "lab/records/architecture.hpp"
+#include "tensor/json.hpp"
+
+namespace clearhead {
+namespace {
+
+struct PresetSizes {
+  int64_t layers, width, heads, mlp, context, batch;
+};
+
+constexpr std::array preset_names = {"tiny", "small", "base"};
+constexpr std::array preset_sizes = {PresetSizes{4, 128, 4, 352, 64, 12},
+                                     PresetSizes{6, 384, 6, 1024, 256, 8},
+                                     PresetSizes{12, 768, 12, 2048, 1024, 1}};
+
+void require_same_sizes(GPTConfig given, GPTConfig initial) {
+  const Settings table = architecture_flags(given);
+  const Json ours = settings_to_json(table), theirs = settings_to_json(architecture_flags(initial));
+  for (const Setting& setting : table) {
+    const std::string key = json_key(setting.name);
+    require(setting.effect != Effect::sizes || ours[key] == theirs[key],
+            "--{} cannot be {}: the --init model has {}", setting.name, value_text(ours[key]),
+            value_text(theirs[key]));
+  }
+}
+
+// A name in the Hugging Face cache stays a name.
+void make_absolute(std::string& path) {
+  if (!std::filesystem::exists(path)) return;
+  path = (std::filesystem::absolute(path) / "").lexically_normal().parent_path();
+}
+
+}  // namespace
+
+void RunSettings::resolve() {
+  if (initial_config) require_same_sizes(model, *initial_config);
+  const PresetSizes& sizes = preset_sizes.at(static_cast<size_t>(preset));
+  if (model.layers == 0) model.layers = sizes.layers;
+  if (model.width == 0) model.width = sizes.width;
+  if (model.heads == 0) model.heads = sizes.heads;
+  if (model.mlp == 0) model.mlp = sizes.mlp;
+  if (model.context == 0)
+    model.context = initial_config ? std::min(sizes.context, model.positions) : sizes.context;
+  if (initial_config && !model.learned_positions)
+    model.positions = std::max(model.positions, model.context);
+  make_absolute(init);
+  make_absolute(tokenizer);
+  if (batch == 0) batch = sizes.batch;
+  if (warmup < 0) warmup = steps / 20;
+  for (std::string& path : data) path = std::filesystem::absolute(path).lexically_normal();
+  model = model.resolved();
+  require(batch % accumulate == 0, "--accumulate {} does not divide the batch of {} evenly",
+          accumulate, batch);
+}
+
+Settings RunSettings::step_table() {
+  Settings table = {
+      choice_setting("preset", preset, preset_names, "the sizes that the next flags default to")
+          .affects(Effect::logistics),
+      whole_setting("context", model.context, a_size, "tokens in a window"),
+      whole_setting("batch", batch, a_size, "windows in a step")};
+  append(table, architecture_flags(model));
+  append(table, variant_settings(variants, variant_flags));
+  append(table, {real_setting("dropout", model.dropout, below_one,
+                              "on the embeddings and the residual branches"),
+                 choice_setting("optimizer", optimizer, std::array{"adamw", "muon", "sgd"},
+                                "what updates the weights"),
+                 choice_setting("dtype", dtype, std::array{"f32", "bf16"},
+                                "of the matmuls; the weights stay f32"),
+                 whole_setting("accumulate", accumulate, a_size,
+                               "run the batch in this many parts, to save memory")
+                     .affects(Effect::logistics),
+                 switch_setting("recompute", recompute,
+                                "checkpoint each block's activations, to save memory")
+                     .affects(Effect::logistics)});
+  append(table, machine.table());
+  return table;
+}
+
+Settings RunSettings::table() {
+  Settings table = {
+      list_setting("data", data, "FILE...", "files or folders of text (the built-in stories)")
+          .affects(Effect::logistics),
+      text_setting("encoding", encoding, "NAME", "of files that have no byte-order mark")
+          .affects(Effect::logistics),
+      text_setting("init", init, "MODEL", "start from this model's weights, sizes and tokenizer")
+          .affects(Effect::sizes),
+      text_setting("tokenizer", tokenizer, "FILE",
+                   "a tokenizer.json, or a MODEL that has one (bytes)")
+          .affects(Effect::sizes),
+      whole_setting("steps", steps, {1, 1'000'000'000}, "updates"),
+      real_setting("lr", lr, above_zero, "the peak learning rate"),
+      whole_setting("warmup", warmup, {0, 1'000'000'000},
+                    "steps over which the rate rises (5% of them)"),
+      whole_setting("seed", seed, {0}, "of the weights, the batches and dropout"),
+      real_setting("weight-decay", weight_decay, below_one,
+                   "the share of a matrix lost in a step at the peak rate"),
+      real_setting("clip", clip, {0}, "the largest gradient norm; 0 for no clipping"),
+      real_setting("beta2", beta2, below_one, "AdamW's decay of the mean square"),
+      real_setting("adam-eps", adam_eps, {1e-30}, "AdamW's epsilon"),
+      whole_setting("eval-every", eval_every, {0}, "steps between validations; 0 for the end only")
+          .affects(Effect::logistics),
+      whole_setting("eval-windows", eval_windows, {0},
+                    "validate on only so many held-out windows; 0 for all"),
+      whole_setting("save-every", save_every, {0}, "steps between checkpoints; 0 for the end only")
+          .affects(Effect::logistics),
+      whole_setting("probe-every", probe_every, {0},
+                    "steps between the costlier metrics; 0 for never")
+          .affects(Effect::logistics),
+  };
+  append(table, step_table());
+  return table;
+}
+
+}  // namespace clearhead

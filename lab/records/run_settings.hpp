@@ -1,0 +1,54 @@
+// Everything that decides a training run. The defaults are the standard recipe.
+#pragma once
+
+#include "lab/records/machine.hpp"
+
+namespace clearhead {
+
+enum class Preset : std::uint8_t { tiny, small, base };
+enum class OptimizerKind : std::uint8_t { adamw, muon, sgd };
+enum class Precision : std::uint8_t { f32, bf16 };
+
+struct RunSettings {
+  // Puts the preset's sizes in place of those left at 0, and makes paths absolute. Refuses a
+  // combination with no meaning.
+  void resolve();
+
+  // Bound to this object's members, like the table below.
+  Settings table();
+  // Only those that shape one step, and not a whole run.
+  Settings step_table();
+
+  Preset preset = Preset::tiny;
+  GPTConfig model = {.layers = 0, .width = 0, .heads = 0, .mlp = 0, .context = 0};
+  Variants variants = with_built_in_variants();
+  FlagValues variant_flags;
+
+  int64_t batch = 0;
+  int64_t accumulate = 1;
+  bool recompute = false;
+  int64_t steps = 600;
+  int64_t warmup = -1;  // 5% of the steps
+  int64_t seed = 0;
+  OptimizerKind optimizer = OptimizerKind::adamw;
+  double lr = 1e-3;
+  double weight_decay = 1e-4;
+  double clip = 1;
+  double beta2 = 0.95;
+  double adam_eps = 1e-8;
+
+  std::vector<std::string> data;
+  std::string encoding = "UTF-8";
+  int64_t eval_every = 0;
+  int64_t eval_windows = 0;  // all of them
+  int64_t probe_every = 50;
+  int64_t save_every = 1000;
+
+  Precision dtype = Precision::f32;
+  MachineSettings machine;
+
+  std::string init, tokenizer;  // as the user named them; empty for random weights, and for bytes
+  std::optional<GPTConfig> initial_config;  // of `init`, once it has been read
+};
+
+}  // namespace clearhead

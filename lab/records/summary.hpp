@@ -1,0 +1,34 @@
+// summary.json: how a run ended.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <vector>
+
+namespace clearhead {
+
+enum class RunStatus : std::uint8_t { finished, diverged, interrupted };
+inline constexpr std::array run_status_names = {"finished", "diverged", "interrupted"};
+
+struct RunSummary {
+  nlohmann::json to_json() const;
+  const char* status_name() const { return run_status_names[static_cast<size_t>(status)]; }
+  bool diverged() const { return status == RunStatus::diverged; }
+
+  RunStatus status = RunStatus::finished;
+  int64_t steps = 0;  // updates made
+  double val_loss = NAN;
+  double initial_loss = NAN;  // of the first step's batch
+  // Over the first batch of held-out windows, with the final weights.
+  double max_logit = NAN, entropy = NAN;
+  double seconds = 0;
+  std::vector<std::string> diagnosis = {};  // what went wrong, in sentences
+};
+
+// Empty if the run has written none: it is going on, or was killed.
+std::optional<RunSummary> read_summary(const std::filesystem::path& folder);
+
+}  // namespace clearhead

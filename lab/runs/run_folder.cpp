@@ -1,0 +1,209 @@
+#include "lab/runs/run_folder.hpp"
+
+#include <fmt/ranges.h>
+
+#include "lab/inference/patterns.hpp"
+#include "lab/records/diagnosis.hpp"
+#include "lab/records/metrics.hpp"
+#include "lab/runs/run_record.hpp"
+#include "lab/support/json_file.hpp"
+#include "lab/training/checkpoint.hpp"
+
+namespace clearhead {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t nothing_to_do = -1;
+constexpr const char* lock_name = ".lock";
+constexpr const char* resume_advice = ", or continue it with --resume";
+
+// One call of train_into. Whenever it is cut off, the files on the disk agree: run.json comes
+// before any metrics, a step's metrics before its checkpoint, and summary.json after both.
+class FolderRun {
+ public:
+  FolderRun(fs::path folder, Trainer& trainer, const Corpus& corpus, const RunOptions& options)
+      : folder_(std::move(folder)),
+        trainer_(trainer),
+        corpus_(corpus),
+        options_(options),
+        record_(describe_run(trainer.settings(), corpus)) {}
+
+  RunSummary run() {
+    const bool continues = options_.resume && holds_run(folder_);
+    if (!continues) require_unused(folder_, holds_run(folder_) ? resume_advice : "");
+    if (!continues && !options_.fork.empty()) inherit(options_.fork);
+    if (!continues && options_.fork.empty()) initialise();
+    const File lock = lock_folder(folder_);
+    if (!continues) {
+      require_unused(folder_);  // again, now that no one else can take it
+      return train_on(0);
+    }
+
+    require_same_run();
+    const std::optional<RunSummary> earlier = read_summary(folder_);
+    if (earlier && earlier->status != RunStatus::interrupted) {
+      options_.note("This run has already ended.");
+      share_checkpoint(trainer_, nothing_to_do);
+      if (!fs::exists(folder_ / "report.html")) options_.write_page(folder_);
+      return *earlier;
+    }
+    restore();
+    return train_on(earlier ? earlier->seconds : 0);
+  }
+
+ private:
+  const RunSetup& settings() const { return trainer_.settings(); }
+
+  void inherit(const fs::path& parent) {
+    const Json before = read_whole_run(parent, settings().variants);
+    const std::string resized = changes(before, record_, {Effect::sizes});
+    require(resized.empty(), "a fork keeps its parent's weights, so it cannot change {}", resized);
+    require(fs::exists(parent / "model"), "the run in {} has saved no checkpoint to fork",
+            parent.string());
+    const Inheritance found = inherit_checkpoint(parent / "model", trainer_);
+    require(found.steps_done < settings().steps,
+            "{} has already taken {} steps; give the fork more with --steps, or fork a run that "
+            "--stop-after has stopped",
+            parent.string(), found.steps_done);
+    steps_done_ = found.steps_done;
+    record_["forked_from"] = {{"dir", fs::absolute(parent).string()}, {"steps", steps_done_}};
+
+    const std::string changed = changes(before, record_, {Effect::recipe});
+    options_.note(fmt::format("Forking {} after step {}, and changing {}.", parent.string(),
+                              steps_done_, changed.empty() ? "nothing" : changed));
+    announce(found);
+  }
+
+  void initialise() const {
+    if (settings().initial_config) announce(take_initial_weights(trainer_.model(), settings()));
+  }
+
+  void announce(const Inheritance& found) const {
+    if (!found.fresh.empty())
+      options_.note(fmt::format("Starting afresh: {}.", fmt::join(found.fresh, ", ")));
+    if (!found.dropped.empty())
+      options_.note(fmt::format("Left behind: {}.", fmt::join(found.dropped, ", ")));
+  }
+
+  void require_same_run() {
+    const Json before = read_whole_run(folder_, settings().variants);
+    const std::string changed = changes(before, record_, {Effect::recipe, Effect::sizes});
+    require(
+        changed.empty(),
+        "resuming {} would change {}; to go on from it with changes, use --fork and another --out",
+        folder_.string(), changed);
+    if (const std::string moved = changes(before, record_, {Effect::logistics}); !moved.empty()) {
+      options_.note(fmt::format("Changing {}.", moved));
+    }
+    if (before.contains("forked_from")) record_["forked_from"] = before.at("forked_from");
+  }
+
+  void restore() {
+    if (fs::exists(folder_ / "model")) {
+      saved_steps_ = steps_done_ = restore_checkpoint(folder_ / "model", trainer_);
+      require(steps_done_ <= settings().steps, "the checkpoint in {} is past the run's last step",
+              folder_.string());
+      options_.note(fmt::format("Resuming after step {}.", steps_done_));
+    } else if (record_.contains("forked_from")) {
+      const Json origin = record_["forked_from"];
+      inherit(reading((folder_ / "run.json").string(),
+                      [&] { return origin.at("dir").get<std::string>(); }));
+    } else {
+      options_.note("Nothing was saved yet, so the run starts from the beginning.");
+      initialise();
+    }
+  }
+
+  RunSummary train_on(double earlier_seconds) {
+    share_checkpoint(trainer_, steps_done_);
+    write_json(folder_ / "run.json", record_);
+    fs::remove(folder_ / "summary.json");
+    fs::remove(folder_ / "report.html");
+    MetricsLog metrics(folder_ / "metrics.jsonl", steps_done_);
+    if (record_.contains("forked_from")) save(metrics, steps_done_);
+
+    const auto observe = [&](int64_t step, const Measurements& measured) {
+      metrics.append(step, measured);
+      if (Trainer::stepped(measured) && is_due(step, settings().save_every)) save(metrics, step);
+      if (options_.observer) options_.observer(step, measured);
+    };
+    RunSummary summary = train(trainer_, corpus_, observe, options_.should_stop, steps_done_);
+    // A checkpoint from before the trouble is worth more than the weights that met it.
+    if (!summary.diverged() || !saved_steps_) save(metrics, summary.steps);
+
+    summary.seconds += earlier_seconds;
+    diagnose(summary);
+    write_safetensors(
+        folder_ / "patterns.safetensors",
+        sample_patterns(trainer_.model(), corpus_.held_out_windows(0, 1), settings().tokens));
+    write_json(folder_ / "summary.json", summary.to_json());
+    options_.write_page(folder_);
+    return summary;
+  }
+
+  void save(MetricsLog& metrics, int64_t steps) {
+    if (saved_steps_ == steps || !first_not_finite(trainer_.model().weights()).empty()) return;
+    metrics.sync();
+    save_checkpoint(folder_ / "model", trainer_, steps);
+    saved_steps_ = steps;
+  }
+
+  // From the file, so that the steps before a resumption count too.
+  void diagnose(RunSummary& summary) const {
+    Diagnosis diagnosis;
+    read_metrics(folder_ / "metrics.jsonl", [&](const Json& line) {
+      if (line.at("step") == 1) summary.initial_loss = number_or_nan(line.at("loss"));
+      diagnosis.observe(line);
+      return true;
+    });
+    for (const std::string& sentence : diagnosis.sentences()) summary.diagnosis.push_back(sentence);
+    if (!summary.diverged()) return;
+    summary.diagnosis.push_back(
+        saved_steps_ ? fmt::format("The checkpoint is from after step {}.", *saved_steps_)
+                     : "There were no finite weights to save.");
+  }
+
+  fs::path folder_;
+  Trainer& trainer_;
+  const Corpus& corpus_;
+  const RunOptions& options_;
+  Json record_;
+  int64_t steps_done_ = 0;
+  std::optional<int64_t> saved_steps_;
+};
+
+}  // namespace
+
+RunSummary train_into(const fs::path& folder, Trainer& trainer, const Corpus& corpus,
+                      const RunOptions& options) {
+  if (trainer.ranks().leads()) return FolderRun(folder, trainer, corpus, options).run();
+  const int64_t steps_done = share_checkpoint(trainer, 0);
+  return steps_done == nothing_to_do ? RunSummary()
+                                     : train(trainer, corpus, {}, options.should_stop, steps_done);
+}
+
+void require_unused(const fs::path& folder, std::string_view advice) {
+  require(!folder.empty(), "--out needs the name of a folder");
+  if (!fs::exists(folder)) return;
+  require(fs::is_directory(folder), "{} is a file, and --out needs a folder", folder.string());
+  for (const fs::path& entry : fs::directory_iterator(folder)) {
+    // These are all that a command leaves if it is killed as it starts.
+    const std::string name = entry.filename();
+    require(name == lock_name || name == "run.json.partial" || name == "sweep.json.partial",
+            "{} already exists, and is never overwritten; choose another --out{}", folder.string(),
+            advice);
+  }
+}
+
+File lock_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error)
+    throw Failure(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
+  File lock(folder / lock_name, File::Mode::append);
+  require(lock.try_lock(), "{} is in use: another process is writing it", folder.string());
+  return lock;
+}
+
+}  // namespace clearhead

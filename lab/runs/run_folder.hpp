@@ -1,0 +1,29 @@
+// A run that writes its folder as it goes, and can be taken up again. docs/files.md has the files.
+#pragma once
+
+#include "lab/runs/run.hpp"
+#include "tensor/file.hpp"
+
+namespace clearhead {
+
+struct RunOptions {
+  bool resume = false;              // continue the run in the folder, if there is one
+  std::filesystem::path fork = {};  // a run whose checkpoint a new one starts from
+  StopCondition should_stop = {};
+  StepObserver observer = {};
+  std::function<void(const std::string&)> note = [](const std::string&) {};  // how the run starts
+  // Called once the other files are written, to add report.html.
+  std::function<void(const std::filesystem::path& folder)> write_page = [](const auto&) {};
+};
+
+// The trainer must be fresh. A run that has already ended is left as it is. Under MPI the leader
+// alone touches the folder, and only its summary counts.
+RunSummary train_into(const std::filesystem::path& folder, Trainer& trainer, const Corpus& corpus,
+                      const RunOptions& options = {});
+
+// Refuses a folder that holds anything. `advice` ends the message.
+void require_unused(const std::filesystem::path& folder, std::string_view advice = "");
+// Makes the folder if need be, and keeps other writers out of it while the result lives.
+File lock_folder(const std::filesystem::path& folder);
+
+}  // namespace clearhead

@@ -1,0 +1,65 @@
+#include "lab/runs/run_record.hpp"
+
+#include "lab/support/json_file.hpp"
+#include "tensor/threads.hpp"
+
+namespace clearhead {
+namespace {
+
+// Also returns the run's flags that this program lacks.
+std::pair<RunSetup, Setting::Words> setup_of(const Json& run, const std::filesystem::path& folder,
+                                             const Variants& variants) {
+  const std::string file = (folder / "run.json").string();
+  RunSetup settings;
+  settings.variants = variants;
+  reading(file, [&] {
+    settings.init = run.value("init", "");
+    settings.tokenizer = run.value("tokenizer", "");
+    settings.source_hash = run.value("source_hash", "");
+  });
+  settings.read_sources(std::filesystem::exists(folder / "model") ? folder / "model" : "");
+  const Settings table = settings.table();
+  for (const Setting& setting : table) {
+    if (setting.former_value) setting.set({*setting.former_value});
+  }
+  const Setting::Words unknown =
+      reading(file, [&] { return settings_from_json(table, settings_of(run)); });
+  return {settings, unknown};
+}
+
+}  // namespace
+
+Json describe_run(RunSetup settings, const Corpus& corpus) {
+  Json run = settings_to_json(settings.table());
+  run.update({{"format", run_format},
+              {"version", CLEARHEAD_VERSION},
+              {"data_bytes", corpus.text_bytes()},
+              {"data_hash", corpus.hash()}});
+  if (!settings.source_hash.empty()) run["source_hash"] = settings.source_hash;
+  return run;
+}
+
+RunSetup read_run_setup(const std::filesystem::path& folder, const Variants& variants) {
+  auto [settings, unknown] = setup_of(read_run(folder), folder, variants);
+  for (const std::string& flag : unknown) {
+    refuse(
+        "{}: it has {}, which this program lacks; build that variant in with ./run --with FILE.cpp",
+        (folder / "run.json").string(), flag);
+  }
+  settings.machine.threads = std::min<int64_t>(settings.machine.threads, thread_count());
+  return settings;
+}
+
+Json read_whole_run(const std::filesystem::path& folder, const Variants& variants) {
+  Json run = read_run(folder);
+  RunSettings any;
+  any.variants = variants;
+  const Settings table = any.table();
+  const auto is_recorded = [&](const Setting& known) { return run.contains(json_key(known.name)); };
+  if (std::all_of(table.begin(), table.end(), is_recorded)) return run;
+  const Json whole = settings_to_json(setup_of(run, folder, variants).first.resolved().table());
+  run.insert(whole.begin(), whole.end());
+  return run;
+}
+
+}  // namespace clearhead

@@ -1,0 +1,18 @@
+// From a run's setup to its run.json, and back.
+#pragma once
+
+#include "lab/data/corpus.hpp"
+#include "lab/records/run_file.hpp"
+#include "lab/training/run_setup.hpp"
+
+namespace clearhead {
+
+// The settings must be resolved.
+nlohmann::json describe_run(RunSetup settings, const Corpus& corpus);
+
+// A setting that the run is too old to have takes the value that runs had then.
+RunSetup read_run_setup(const std::filesystem::path& folder, const Variants& variants);
+// Its run.json with those values filled in, which is what a newer run can be compared with.
+nlohmann::json read_whole_run(const std::filesystem::path& folder, const Variants& variants);
+
+}  // namespace clearhead

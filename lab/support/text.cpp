@@ -1,0 +1,122 @@
+#include "lab/support/text.hpp"
+
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "tensor/error.hpp"
+#include "tensor/file.hpp"
+
+namespace clearhead {
+namespace {
+
+using Converter = std::unique_ptr<UConverter, void (*)(UConverter*)>;
+
+Converter open_converter(const char* encoding) {
+  UErrorCode status = U_ZERO_ERROR;
+  Converter converter(ucnv_open(encoding, &status), ucnv_close);
+  require(U_SUCCESS(status), "--encoding: no encoding is called \"{}\"", encoding);
+  ucnv_setToUCallBack(converter.get(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
+  return converter;
+}
+
+// Windows ends a line with "\r\n", and old Macs with "\r".
+void normalise_line_ends(std::string& text, size_t start) {
+  size_t kept = start;
+  for (size_t i = start; i < text.size(); ++i) {
+    if (text[i] == '\r' && text[i + 1] == '\n') continue;
+    text[kept++] = text[i] == '\r' ? '\n' : text[i];
+  }
+  text.resize(kept);
+}
+
+// A chunk at a time, so that a large file is never held twice.
+void append_decoded(const std::filesystem::path& path, const std::string& encoding,
+                    bool keeps_utf8_mark, std::string& text) {
+  constexpr int64_t chunk = 1 << 16;
+  File file(path, File::Mode::read);
+  std::vector<char> bytes(chunk), converted(chunk);
+  int64_t count = file.read(bytes.data(), chunk);
+
+  UErrorCode status = U_ZERO_ERROR;
+  int32_t mark_bytes = 0;
+  const char* marked =
+      ucnv_detectUnicodeSignature(bytes.data(), static_cast<int32_t>(count), &mark_bytes, &status);
+  // ICU also knows marks of UTF-7 and others, with which an ordinary text might happen to start.
+  const std::string_view mark = marked != nullptr ? marked : "";
+  if (mark != "UTF-8" && !mark.starts_with("UTF-16") && !mark.starts_with("UTF-32")) {
+    marked = nullptr;
+    mark_bytes = 0;
+  }
+  const char* source_encoding = marked != nullptr ? marked : encoding.c_str();
+  const Converter from = open_converter(source_encoding), to = open_converter("UTF-8");
+
+  if (keeps_utf8_mark && std::string_view(source_encoding) == "UTF-8") mark_bytes = 0;
+
+  std::array<UChar, 1024> pivot{};
+  UChar *pivot_source = pivot.data(), *pivot_target = pivot.data();
+  const char* source = bytes.data() + mark_bytes;
+  for (int64_t chunk_offset = 0;;) {
+    const bool is_last = count < chunk;
+    char* target = converted.data();
+    status = U_ZERO_ERROR;
+    ucnv_convertEx(to.get(), from.get(), &target, converted.data() + chunk, &source,
+                   bytes.data() + count, pivot.data(), &pivot_source, &pivot_target,
+                   pivot.data() + pivot.size(), 0, is_last ? 1 : 0, &status);
+    text.append(converted.data(), target);
+    if (status == U_BUFFER_OVERFLOW_ERROR) continue;
+    if (U_FAILURE(status)) {
+      int8_t bad_bytes = 32;
+      status = U_ZERO_ERROR;
+      ucnv_getInvalidChars(from.get(), converted.data(), &bad_bytes, &status);
+      refuse(
+          "{} is not {} at byte {}; name its encoding with --encoding, such as --encoding "
+          "windows-1252, or save it as UTF-8",
+          path.string(), source_encoding, chunk_offset + (source - bytes.data()) - bad_bytes);
+    }
+    if (is_last) break;
+    chunk_offset += std::exchange(count, file.read(bytes.data(), chunk));
+    source = bytes.data();
+  }
+}
+
+}  // namespace
+
+void append_text_file(const std::filesystem::path& path, const std::string& encoding,
+                      std::string& text) {
+  const size_t start = text.size();
+  append_decoded(path, encoding, false, text);
+  normalise_line_ends(text, start);
+}
+
+std::string exact_text(const std::filesystem::path& path, const std::string& encoding) {
+  std::string text;
+  append_decoded(path, encoding, true, text);
+  return text;
+}
+
+std::string WholeCharacters::add(std::string_view bytes) {
+  held_ += bytes;
+  auto whole = static_cast<int32_t>(held_.size());
+  U8_TRUNCATE_IF_INCOMPLETE(reinterpret_cast<const uint8_t*>(held_.data()), 0, whole);
+  return valid_utf8(std::exchange(held_, held_.substr(whole)).substr(0, whole));
+}
+
+std::string valid_utf8(std::string_view bytes) {
+  std::string text;
+  return icu::UnicodeString::fromUTF8({bytes.data(), static_cast<int32_t>(bytes.size())})
+      .toUTF8String(text);
+}
+
+std::string printable(std::string text) {
+  const auto is_control = [](unsigned char byte) {
+    return (byte < ' ' && byte != '\n') || byte == 0x7F;
+  };
+  std::replace_if(text.begin(), text.end(), is_control, '.');
+  return text;
+}
+
+}  // namespace clearhead

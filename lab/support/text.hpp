@@ -1,0 +1,32 @@
+// Between users' files and UTF-8. ICU does the decoding.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace clearhead {
+
+// Appends the file's text as UTF-8, with "\n" for each line end. A byte-order mark overrides
+// `encoding`, and is dropped. Bytes that the encoding does not allow are refused, by offset.
+void append_text_file(const std::filesystem::path& path, const std::string& encoding,
+                      std::string& text);
+// The same with the line ends as they are, and UTF-8's mark kept as the character that it is.
+std::string exact_text(const std::filesystem::path& path, const std::string& encoding);
+
+// With U+FFFD in place of whatever is not UTF-8, as a model that writes bytes may produce.
+std::string valid_utf8(std::string_view bytes);
+
+// With control characters, which a terminal would obey, shown as dots. Line ends stay.
+std::string printable(std::string text);
+
+// Turns bytes that arrive in pieces, as tokens do, into valid UTF-8.
+class WholeCharacters {
+ public:
+  // The characters that are now complete. The start of one more is held back.
+  std::string add(std::string_view bytes);
+
+ private:
+  std::string held_;
+};
+
+}  // namespace clearhead

@@ -1,0 +1,39 @@
+// Between text and token ids: byte-level BPE, as a tokenizer.json of Hugging Face describes it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace clearhead {
+
+constexpr std::int64_t byte_vocabulary = 256;
+
+// A cheap handle, which threads may share.
+class Tokenizer {
+ public:
+  Tokenizer() = default;  // each byte is a token
+  // Both refuse, by name, a step that is not implemented. A file has at most 128 MiB.
+  static Tokenizer from_file(const std::filesystem::path& path);
+  static Tokenizer from_json(std::string text);
+
+  // For up to 1 GiB of UTF-8. Some tokenizers put a frame round a whole text, such as a start
+  // token.
+  std::vector<std::int64_t> encode(std::string_view text, bool framed = true) const;
+  // A token's bytes may be part of a character. An id that is not in the vocabulary has none.
+  std::string bytes_of(std::int64_t id) const;
+  std::string decode(const std::vector<std::int64_t>& ids) const;  // to valid UTF-8
+
+  std::int64_t size() const;             // one more than the largest id
+  bool is_added(std::int64_t id) const;  // as <|endoftext|> is
+  bool is_bytes() const { return !parts_; }
+  std::string json() const;  // its tokenizer.json
+
+ private:
+  struct Parts;
+  std::shared_ptr<const Parts> parts_;
+};
+
+}  // namespace clearhead

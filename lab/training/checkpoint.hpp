@@ -1,0 +1,33 @@
+// A checkpoint is a Hugging Face model folder, with the optimizer's state beside the weights.
+#pragma once
+
+#include <filesystem>
+
+#include "lab/training/trainer.hpp"
+
+namespace clearhead {
+
+// Writes a new checkpoint, or brings this run's earlier one up to date. Wherever it is cut off, the
+// folder holds the whole of the old checkpoint, or of the new.
+void save_checkpoint(const std::filesystem::path& folder, const Trainer& trainer,
+                     int64_t steps_done);
+
+// Gives the trainer the checkpoint's weights and state, and returns its steps_done.
+int64_t restore_checkpoint(const std::filesystem::path& folder, const Trainer& trainer);
+
+// Gives every rank what the leader has restored, and returns the leader's steps_done.
+int64_t share_checkpoint(const Trainer& trainer, int64_t steps_done);
+
+// The same as restoring, for a trainer with other settings, which takes what fits it by name and
+// shape.
+struct Inheritance {
+  int64_t steps_done = 0;
+  std::vector<std::string> fresh,
+      dropped;  // weights that only the trainer has, or only the checkpoint
+};
+Inheritance inherit_checkpoint(const std::filesystem::path& folder, const Trainer& trainer);
+
+// The same for --init, which gives weights and no state.
+Inheritance take_initial_weights(const GPT& model, const RunSetup& settings);
+
+}  // namespace clearhead

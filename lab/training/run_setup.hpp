@@ -1,0 +1,25 @@
+// A run's settings, together with what they name and the ranks that will share each batch.
+#pragma once
+
+#include "lab/records/run_settings.hpp"
+#include "lab/tokens/tokenizer.hpp"
+#include "lab/training/ranks.hpp"
+
+namespace clearhead {
+
+struct RunSetup : RunSettings {
+  // Reads the architecture of `init`, which takes the place of `model`, and the tokenizer. Settings
+  // that should differ from that model's come after this. A run's own checkpoint may stand in for
+  // both.
+  void read_sources(const std::filesystem::path& checkpoint = {});
+  RunSetup resolved() const;
+
+  Ranks ranks;
+  // What read_sources found.
+  Tokenizer tokens;
+  std::string source_hash;  // of the tokenizer and the initial weights
+  std::filesystem::path initial_folder;
+  std::map<std::string, std::string> initial_files;  // the small ones, by name
+};
+
+}  // namespace clearhead

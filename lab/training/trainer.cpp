@@ -1,0 +1,199 @@
+#include "lab/training/trainer.hpp"
+
+#include <cmath>
+
+#include "autograd/anomaly.hpp"
+#include "autograd/engine.hpp"
+#include "lab/training/memory_estimate.hpp"
+#include "nn/ops.hpp"
+#include "tensor/backend.hpp"
+#include "tensor/create.hpp"
+#include "tensor/threads.hpp"
+
+namespace clearhead {
+namespace {
+
+RunSetup ready_to_run(const RunSetup& given) {
+  RunSetup settings = given.resolved();
+  settings.machine.apply();
+  require_enough_memory(settings);
+  return settings;
+}
+
+std::optional<DType> matmul_dtype_of(const RunSetup& run) {
+  return run.dtype == Precision::bf16 ? std::optional(DType::bf16) : std::nullopt;
+}
+
+// The decay is given as a share of the weights at the peak rate, so that it stays the same when a
+// sweep changes the rate. Optimizers multiply theirs by the rate.
+std::unique_ptr<Optimizer> make_optimizer(const GPT& model, const RunSetup& run) {
+  const double decay = run.weight_decay / run.lr;
+  const AdamWOptions adam = {
+      .rate = run.lr, .beta2 = run.beta2, .eps = run.adam_eps, .weight_decay = decay};
+  switch (run.optimizer) {
+    case OptimizerKind::muon:
+      return std::make_unique<Muon>(model.parameters(), adam, 0.95, matmul_dtype_of(run));
+    case OptimizerKind::sgd:
+      return std::make_unique<SGD>(model.parameters(),
+                                   SGDOptions{.rate = run.lr, .weight_decay = decay});
+    default: return std::make_unique<AdamW>(model.parameters(), adam);
+  }
+}
+
+std::string first_anomaly(const GPT& model, const std::function<void()>& work) {
+  if (const std::string name = first_not_finite(model.weights()); !name.empty()) {
+    return fmt::format("the update before it overflowed the weight {}", name);
+  }
+  try {
+    const FlushSubnormals as_in_the_step;
+    const DetectAnomaly watching;
+    work();
+  } catch (const Anomaly& anomaly) {
+    return anomaly.what();
+  }
+  return "each op was finite, but a sum of their gradients overflowed";
+}
+
+}  // namespace
+
+std::string first_not_finite(const NamedTensors& tensors) {
+  for (const auto& [name, x] : tensors) {
+    if (x.numel() > 0 && amin(isfinite(x)).item() == 0) return name;
+  }
+  return "";
+}
+
+int64_t validation_windows(const RunSetup& settings, const Corpus& corpus) {
+  const int64_t all = corpus.held_out_count();
+  return settings.eval_windows > 0 ? std::min(settings.eval_windows, all) : all;
+}
+
+Trainer::Trainer(const RunSetup& settings)
+    : settings_(ready_to_run(settings)),
+      model_(settings_.model, settings_.seed),
+      needed_variants_(add_variants(model_, settings_.variants, settings_.variant_flags)),
+      windows_(zeros({settings_.batch, settings_.model.context + 1}, DType::i64, device())),
+      noise_counters_(zeros({part_count(), 3}, DType::i64, device())) {
+  model_.to(device());
+  optimizer_ = make_optimizer(model_, settings_);
+  prepare_step();
+}
+
+// Talking to other ranks needs the host, so their step is replayed in two halves.
+void Trainer::prepare_step() {
+  Backend& kernels = backend(device());
+  const int64_t parts = settings_.accumulate;
+  if (ranks().count() == 1) {
+    run_step_ = kernels.replayable([this, parts] { update(accumulate_gradients(0, parts)); });
+    return;
+  }
+  const auto differentiate = kernels.replayable([this, parts] {
+    of_each_rank_ = PackedMetrics(accumulate_gradients(ranks().rank() * parts, parts), ranks());
+  });
+  const auto finish = kernels.replayable([this] { update(of_each_rank_.merged()); });
+  run_step_ = [this, differentiate, finish] {
+    differentiate();
+    ranks().sum(optimizer_->flat_gradients());
+    of_each_rank_.exchange();
+    finish();
+  };
+}
+
+Pass Trainer::new_pass() const {
+  return {.matmul_dtype = matmul_dtype_of(settings_),
+          .recompute = settings_.recompute,
+          .statistics = statistics_};
+}
+
+// The metric "objective" is the loss that was differentiated, with any terms that stabilisers add.
+Pass Trainer::accumulate_gradients(int64_t first_part, int64_t parts) const {
+  optimizer_->zero_grad();
+  Pass whole;
+  for (int64_t part = first_part; part < first_part + parts; ++part) {
+    Pass pass = new_pass();
+    pass.noise_counter = select(noise_counters_, 0, part);
+    const Tensor objective =
+        model_.loss(slice(windows_, 0, part * part_size(), (part + 1) * part_size()), pass);
+    backward(objective / part_count());
+    pass.report("objective", objective);
+    whole.merge_metrics(pass, part - first_part);
+  }
+  return whole;
+}
+
+// Nothing here, or above, reads a tensor on the host.
+void Trainer::update(Pass whole) {
+  const Tensor objective = whole.metrics.extract("objective").mapped().value();
+  const Tensor grad_norm = optimizer_->clip_grad_norm(settings_.clip);
+  const Tensor proceed = isfinite(objective + grad_norm);
+  model_.run_step({model_, whole, optimizer_->rate(), proceed}, [&] { optimizer_->step(proceed); });
+  whole.report("lr", optimizer_->rate());
+  whole.report("grad_norm", where(isfinite(objective), grad_norm, std::nan("")));
+  of_the_step_ = PackedMetrics(whole);
+}
+
+Measurements Trainer::step(int64_t step, const Tensor& windows) {
+  std::vector<int64_t> counters;
+  for (int64_t part = 0; part < part_count(); ++part) {
+    counters.insert(counters.end(), {settings_.seed, step, part * part_size()});
+  }
+  assign(noise_counters_, index_tensor(counters, noise_counters_.shape()));
+  assign(windows_, windows);
+  optimizer_->set_rate(CosineSchedule{settings_.lr, settings_.steps, settings_.warmup}.rate(step));
+  {
+    const FlushSubnormals at_full_speed;
+    run_step_();
+  }
+  return of_the_step_.read();  // the step's one wait for the device
+}
+
+bool Trainer::stepped(const Measurements& measured) {
+  return std::isfinite(measured.at("grad_norm").item());
+}
+
+Pass Trainer::measure_alone(const Tensor& windows, bool probes) const {
+  const NoGrad only_measuring;
+  const FlushSubnormals at_full_speed;
+  // Means are merged over equal parts, so the parts must divide the windows evenly.
+  int64_t size = std::min(part_size(), windows.size(0));
+  while (windows.size(0) % size != 0) --size;
+  Pass whole;
+  for (int64_t part = 0; part < windows.size(0) / size; ++part) {
+    Pass pass = new_pass();
+    pass.probes = probes;
+    model_.loss(slice(windows, 0, part * size, (part + 1) * size).to(device()), pass);
+    whole.merge_metrics(pass, part);
+  }
+  return whole;
+}
+
+Measurements Trainer::measure(const Tensor& windows, bool probes) const {
+  const Ranks sharing = windows.size(0) % ranks().count() == 0 ? ranks() : Ranks();
+  const int64_t share = windows.size(0) / sharing.count(), first = sharing.rank() * share;
+  const PackedMetrics packed(measure_alone(slice(windows, 0, first, first + share), probes),
+                             sharing);
+  packed.exchange();
+  return packed.read();
+}
+
+double Trainer::validation_loss(const Corpus& corpus, const Ranks& sharing) const {
+  const int64_t windows = validation_windows(settings_, corpus);
+  double total = 0;
+  for (int64_t first = sharing.rank() * part_size(); first < windows;
+       first += sharing.count() * part_size()) {
+    const int64_t count = std::min(part_size(), windows - first);
+    total += measure_alone(corpus.held_out_windows(first, count), false).metric("loss").item() *
+             static_cast<double>(count);
+  }
+  return sharing.sum(total) / static_cast<double>(windows);
+}
+
+std::string Trainer::explain_failed_step() const {
+  return first_anomaly(model_, [&] { accumulate_gradients(0, part_count()); });
+}
+
+std::string Trainer::explain_failed_validation(const Corpus& corpus) const {
+  return first_anomaly(model_, [&] { validation_loss(corpus, {}); });
+}
+
+}  // namespace clearhead

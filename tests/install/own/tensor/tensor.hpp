@@ -1,0 +1,4 @@
+// A user's own header, with the path of one of Clearhead's.
+#pragma once
+
+constexpr int own_batch = 2;
