@@ -34,7 +34,7 @@ include_directories(BEFORE ${PROJECT_SOURCE_DIR})
 
 add_library(clearhead_warnings INTERFACE)
 target_compile_options(clearhead_warnings INTERFACE
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;$<$<BOOL:${CLEARHEAD_WERROR}>:-Werror>>")
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wswitch-enum;$<$<BOOL:${CLEARHEAD_WERROR}>:-Werror>>")
 
 add_library(clearhead STATIC)
 add_library(clearhead::clearhead ALIAS clearhead)

@@ -62,10 +62,13 @@ class Matrices {
   }
 
   Array rows(const Chunk& chunk) const { return of(chunk).narrow(1, chunk.first_row, chunk.rows); }
-  Array keys(const Chunk& chunk) const { return of(chunk).narrow(1, 0, chunk.keys); }
+  Array keys(const Chunk& chunk) const { return of(chunk).narrow(1, chunk.first_key, chunk.keys); }
+
+  Array keys_before(const Chunk& chunk) const { return of(chunk).narrow(1, 0, chunk.first_key); }
 
   Array keys_beyond(const Chunk& chunk) const {
-    return of(chunk).narrow(1, chunk.keys, all_.shape[1] - chunk.keys);
+    const int64_t end = chunk.first_key + chunk.keys;
+    return of(chunk).narrow(1, end, all_.shape[1] - end);
   }
 
  private:
@@ -76,8 +79,8 @@ class Matrices {
   Array all_;
 };
 
-// Each matrix is taken from its last rows to its first, so the first chunk is the largest.
-// Under a causal mask the chunks are kept short, and each stops at the last key that it can see.
+// Each matrix is taken from its last rows to its first. Under a causal mask the chunks are kept
+// short, and each spans only the keys that it can see.
 std::vector<Chunk> plan_chunks(const AttentionInputs& in) {
   constexpr int64_t causal_queries = 256;
   const int64_t group = group_size(in), keys = in.k.shape[2];
@@ -90,11 +93,19 @@ std::vector<Chunk> plan_chunks(const AttentionInputs& in) {
   for (int64_t matrix = 0; matrix < matrices; matrix += depth) {
     for (int64_t end = rows; end > 0; end -= height) {
       const int64_t count = std::min(height, end);
-      chunks.push_back({matrix, std::min(depth, matrices - matrix), end - count, count,
-                        key_limit(in, (end - 1) / group)});
+      const int64_t first_key = key_start(in, (end - count) / group);
+      chunks.push_back({matrix, std::min(depth, matrices - matrix), end - count, count, first_key,
+                        in.key_limit((end - 1) / group) - first_key});
     }
   }
   return chunks;
+}
+
+// The first is the deepest and the tallest, but under a window another may be a little wider.
+Chunk largest_of(const std::vector<Chunk>& chunks) {
+  Chunk largest = chunks.front();
+  for (const Chunk& chunk : chunks) largest.keys = std::max(largest.keys, chunk.keys);
+  return largest;
 }
 
 // Room for one value per score of any chunk: in the arithmetic dtype, as a matmul writes it, and in
@@ -131,7 +142,7 @@ void CudaBackend::attention(const AttentionInputs& in, const Array& out, const S
              v = Matrices::read(in.v, 1);
   const Matrices mixed(out, group, out.dtype);
   const std::vector<Chunk> chunks = plan_chunks(in);
-  const ScoreBuffer scores(in.q.dtype, chunks.front());
+  const ScoreBuffer scores(in.q.dtype, largest_of(chunks));
   for (const Chunk& chunk : chunks) {
     const Array s = scores.wide(chunk), p = scores.narrow(chunk);
     matmul(q.rows(chunk), k.keys(chunk).transposed(), false, s);  // S = Q Kᵀ
@@ -158,13 +169,15 @@ void CudaBackend::attention_backward(const AttentionInputs& in, const Array& out
   const auto q = Matrices::read(in.q, group), k = Matrices::read(in.k, 1),
              v = Matrices::read(in.v, 1), upstream = Matrices::read(dout, group);
   const Matrices dqueries(dq, group, dtype), dkeys(dk, 1, sum_dtype), dvalues(dv, 1, sum_dtype);
-  const ScoreBuffer scores(dtype, chunks.front()), gradients(dtype, chunks.front());
+  const ScoreBuffer scores(dtype, largest_of(chunks)), gradients(dtype, largest_of(chunks));
   for (const Chunk& chunk : chunks) {
-    // The first chunk of a matrix starts the sums over queries, and no later one sees more keys.
+    // The first chunk of a matrix starts the sums over queries, and later ones add to them.
     const bool adds = chunk.first_row != chunks.front().first_row;
     if (!adds) {
-      fill(0, dkeys.keys_beyond(chunk));
-      fill(0, dvalues.keys_beyond(chunk));
+      for (const Matrices* sums : {&dkeys, &dvalues}) {
+        fill(0, sums->keys_before(chunk));
+        fill(0, sums->keys_beyond(chunk));
+      }
     }
     const Array s = scores.wide(chunk), p = scores.narrow(chunk);
     const Array dp = gradients.wide(chunk), ds = gradients.narrow(chunk);

@@ -7,11 +7,11 @@ namespace clearhead::gpu {
 
 // The cuBLAS form has one matrix for each sample and key head. The `group` query heads that share
 // the key head take turns down its rows: row r is query r / group of the head numbered r % group.
-// A Chunk is a box cut from the [matrices, rows, keys] scores, which starts at key 0.
+// A Chunk is a box cut from the [matrices, rows, keys] scores.
 struct Chunk {
   int64_t first_matrix, matrices;
   int64_t first_row, rows;
-  int64_t keys;
+  int64_t first_key, keys;
 };
 
 // kernels/attention_softmax.cu. From a chunk of q·k, writes the weights P and each row's
@@ -35,11 +35,9 @@ void flash_attention(const AttentionInputs& in, const Array& out, const SoftmaxR
 void flash_attention_backward(const AttentionInputs& in, const Array& out, const SoftmaxRows& rows,
                               const Array& dout, const Array& dq, const Array& dk, const Array& dv);
 
-// Keys from this one on are hidden from every query up to `query`.
-CLEARHEAD_PORTABLE int64_t key_limit(const AttentionInputs& in, int64_t query) {
-  const int64_t limit = query + in.causal_offset + 1, keys = in.k.shape[2];
-  if (!in.causal || limit > keys) return keys;
-  return limit < 0 ? 0 : limit;
+// Where a walk over the keys starts, for the queries from this one on: at a whole pack of bf16.
+CLEARHEAD_PORTABLE int64_t key_start(const AttentionInputs& in, int64_t query) {
+  return in.first_key(query) / 8 * 8;
 }
 
 // How many query heads read each key head.

@@ -1,6 +1,10 @@
-foreach(example tiny_gpt my_stabiliser)
-  add_executable(${example} ${example}.cpp)
+file(GLOB examples CONFIGURE_DEPENDS *.cpp)
+add_custom_target(clearhead_examples)
+foreach(source IN LISTS examples)
+  cmake_path(GET source STEM example)
+  add_executable(${example} ${source})
   target_link_libraries(${example} PRIVATE clearhead::clearhead clearhead_warnings)
+  add_dependencies(clearhead_examples ${example})
 endforeach()
 
 add_subdirectory(lessons)

@@ -1,5 +1,6 @@
-// The fused ops. Each runs as one kernel, has a hand-written backward kernel with its derivation
-// above it, and has a twin of the same name in `composed`: the same op in a few primitives.
+// The fused ops. Each one's file climbs four rungs: its formula; a plain forward pass in
+// `composed`, called its twin; a plain backward pass in `by_hand`; and the op itself, which is one
+// kernel each way. docs/gradients.md has the derivations.
 #pragma once
 
 #include "../autograd/ops.hpp"
@@ -11,3 +12,8 @@
 #include "ops/rope.hpp"
 #include "ops/softmax.hpp"
 #include "ops/swiglu.hpp"
+
+namespace clearhead::by_hand {
+// False in a course's handout, where the plain backwards are the exercises' answers, and refuse.
+constexpr bool is_included = true;
+}  // namespace clearhead::by_hand

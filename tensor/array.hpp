@@ -51,8 +51,9 @@ struct Array {
       case DType::i64: return static_cast<T>(static_cast<const int64_t*>(data)[offset]);
       case DType::bf16: return static_cast<T>(to_float(static_cast<const BFloat16*>(data)[offset]));
       case DType::f32: return static_cast<T>(static_cast<const float*>(data)[offset]);
-      default: return static_cast<T>(static_cast<const double*>(data)[offset]);
+      case DType::f64: break;
     }
+    return static_cast<T>(static_cast<const double*>(data)[offset]);
   }
 
   template <class T>
@@ -64,7 +65,7 @@ struct Array {
         static_cast<BFloat16*>(data)[offset] = to_bfloat16(static_cast<float>(value));
         break;
       case DType::f32: static_cast<float*>(data)[offset] = static_cast<float>(value); break;
-      default: static_cast<double*>(data)[offset] = static_cast<double>(value);
+      case DType::f64: static_cast<double*>(data)[offset] = static_cast<double>(value);
     }
   }
 

@@ -35,8 +35,10 @@ CLEARHEAD_PORTABLE int64_t size_of(DType dtype) {
     case DType::boolean: return 1;
     case DType::bf16: return 2;
     case DType::f32: return 4;
-    default: return 8;
+    case DType::i64:
+    case DType::f64: break;
   }
+  return 8;
 }
 
 // The upper half of an f32: the same range, with 8 bits of precision instead of 24.
@@ -66,8 +68,9 @@ inline const char* name_of(DType dtype) {
     case DType::i64: return "i64";
     case DType::bf16: return "bf16";
     case DType::f32: return "f32";
-    default: return "f64";
+    case DType::f64: break;
   }
+  return "f64";
 }
 
 inline const char* name_of(Device device) { return device == Device::cpu ? "cpu" : "cuda"; }

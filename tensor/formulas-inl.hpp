@@ -55,8 +55,9 @@ CLEARHEAD_PORTABLE V apply(Unary op, V x) {
     case Unary::gelu_tanh:
       return x * sigmoid(V(1.5957691216057307) * (x + V(0.044715) * x * x * x));
     case Unary::round_e4m3: return round_to_format(x, V(0x1p-3), V(0x1p-6), V(448));
-    default: return round_to_format(x, V(0x1p-2), V(0x1p-14), V(57344));
+    case Unary::round_e5m2: return round_to_format(x, V(0x1p-2), V(0x1p-14), V(57344));
   }
+  return x;
 }
 
 // The binary ops that whole numbers have too. A comparison gives 1 or 0.
@@ -71,17 +72,17 @@ CLEARHEAD_PORTABLE V apply_exact(Binary op, V a, V b) {
     case Binary::less: return select(a < b, V(1), V(0));
     case Binary::less_equal: return select(a <= b, V(1), V(0));
     case Binary::equal: return select(a == b, V(1), V(0));
-    default: return select(a == b, V(0), V(1));
+    case Binary::not_equal: return select(a == b, V(0), V(1));
+    case Binary::divide:
+    case Binary::pow: break;  // their results are never whole numbers
   }
+  return a;
 }
 
 template <class V>
 CLEARHEAD_PORTABLE V apply(Binary op, V a, V b) {
-  switch (op) {
-    case Binary::divide: return a / b;
-    case Binary::pow: return pow(a, b);
-    default: return apply_exact(op, a, b);
-  }
+  if (op == Binary::divide) return a / b;
+  return op == Binary::pow ? pow(a, b) : apply_exact(op, a, b);
 }
 
 CLEARHEAD_PORTABLE int64_t apply(Binary op, int64_t a, int64_t b) { return apply_exact(op, a, b); }

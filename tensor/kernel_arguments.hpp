@@ -66,6 +66,18 @@ struct AttentionInputs {
   double softcap = 0;  // 0 for none
   bool causal = false;
   int64_t causal_offset = 0;  // query i sees the keys j ≤ i + causal_offset
+  int64_t window = 0;         // and, unless this is 0, only the last so many of those
+
+  // A query sees no key before this one, and none from the limit on. Both rise with the query.
+  CLEARHEAD_PORTABLE int64_t first_key(int64_t query) const {
+    return window > 0 ? among_keys(query + causal_offset + 1 - window) : 0;
+  }
+  CLEARHEAD_PORTABLE int64_t key_limit(int64_t query) const {
+    return causal ? among_keys(query + causal_offset + 1) : k.shape[2];
+  }
+  CLEARHEAD_PORTABLE int64_t among_keys(int64_t key) const {
+    return key < 0 ? 0 : (key > k.shape[2] ? k.shape[2] : key);
+  }
 };
 
 // What a softmax leaves behind for each row, contiguous and in the arithmetic dtype. m and l stay

@@ -21,9 +21,8 @@ target_compile_definitions(clearhead_tests PRIVATE
   CLEARHEAD_COMMAND="$<TARGET_FILE:clearhead_command>"
   CLEARHEAD_EMULATOR="${emulator}"
   CLEARHEAD_MPIEXEC="$<$<BOOL:${clearhead_has_mpi}>:${MPIEXEC_EXECUTABLE}>"
-  CLEARHEAD_WITH_LEASH="$<TARGET_FILE:my_stabiliser>"
-  CLEARHEAD_TINY_GPT="$<TARGET_FILE:tiny_gpt>")
-add_dependencies(clearhead_tests clearhead_command my_stabiliser tiny_gpt)
+  CLEARHEAD_EXAMPLES="$<TARGET_FILE_DIR:tiny_gpt>")
+add_dependencies(clearhead_tests clearhead_command clearhead_examples)
 
 # One test for each file. They run side by side, so their threads sleep instead of spinning.
 function(clearhead_add_test name file)

@@ -27,8 +27,8 @@ __global__ void __launch_bounds__(flash_threads)
 
   OnlineSoftmax<float> softmax;
   Sums<Width> mixed;  // Σ e^(s − m) · v
-  const int64_t end = key_limit(in, owned.first + owned_rows - 1);
-  for (int64_t key = 0; key < end; key += passing_rows) {
+  const int64_t end = in.key_limit(owned.first + owned_rows - 1);
+  for (int64_t key = key_start(in, owned.first); key < end; key += passing_rows) {
     load_tile(in.k, owned.batch, kv_head, key, tiles.keys);
     load_tile(in.v, owned.batch, kv_head, key, tiles.values);
     __syncthreads();

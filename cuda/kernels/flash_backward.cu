@@ -59,9 +59,9 @@ __device__ void weights_and_dscores(BackwardTiles<Width>& tiles, const LogitLine
     const auto p =
         Pack<float>::of([&](int i) { return summary_at(column + i).weight(logits.values[i]); });
     const auto expected = Pack<float>::of([&](int i) { return summary_at(column + i).expected; });
+    const Pack<float> dp = my_pack(tiles.dweights, pack), ds = p * (dp - expected) * logits.slopes;
     set_my_pack(tiles.weights, pack, p);
-    set_my_pack(tiles.dscores, pack,
-                p * (my_pack(tiles.dweights, pack) - expected) * logits.slopes);
+    set_my_pack(tiles.dscores, pack, ds);
   }
   __syncwarp();
 }
@@ -81,8 +81,8 @@ __global__ void __launch_bounds__(flash_threads)
   load_tile(dout, batch, owned.head, owned.first, tiles.owned.second);
 
   Sums<Width> dqueries;
-  const int64_t end = key_limit(in, owned.first + owned_rows - 1);
-  for (int64_t key = 0; key < end; key += passing_rows) {
+  const int64_t end = in.key_limit(owned.first + owned_rows - 1);
+  for (int64_t key = key_start(in, owned.first); key < end; key += passing_rows) {
     load_tile(in.k, batch, kv_head, key, tiles.passing.first);
     load_tile(in.v, batch, kv_head, key, tiles.passing.second);
     __syncthreads();
@@ -108,9 +108,10 @@ __global__ void __launch_bounds__(flash_threads)
 
   Sums<Width> dkeys, dvalues;
   const int64_t start = in.causal ? maximum(owned.first - in.causal_offset, int64_t{0}) : 0;
+  const int64_t end = query_limit(in, owned.first + owned_rows - 1);
   for (int64_t head = owned.head * group; head < (owned.head + 1) * group; ++head) {
     const auto line = LogitLine<float>::of_key(in, batch, head, owned.mine());
-    for (int64_t query = start; query < in.q.shape[2]; query += passing_rows) {
+    for (int64_t query = start; query < end; query += passing_rows) {
       load_tile(in.q, batch, head, query, tiles.passing.first);
       load_tile(dout, batch, head, query, tiles.passing.second);
       if (threadIdx.x == 0 && threadIdx.y < passing_rows) {

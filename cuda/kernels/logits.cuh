@@ -29,6 +29,12 @@ __device__ inline int64_t query_number(const AttentionInputs& in, int64_t batch,
   return (batch * in.q.shape[1] + head) * in.q.shape[2] + query;
 }
 
+// No query from this one on sees the key, or any before it.
+__device__ inline int64_t query_limit(const AttentionInputs& in, int64_t key) {
+  const int64_t limit = key - in.causal_offset + in.window;
+  return in.window > 0 && limit < in.q.shape[2] ? limit : in.q.shape[2];
+}
+
 // A row or a column of one head's queries × keys matrix. Outside [first, end) it is all hidden.
 template <class T>
 struct LogitLine {
@@ -40,8 +46,8 @@ struct LogitLine {
   __device__ static LogitLine of_query(const AttentionInputs& in, int64_t batch, int64_t head,
                                        int64_t query) {
     if (query >= in.q.shape[2]) return {};
-    return {T(in.scale), T(in.softcap), row_of(in.mask, batch, head, query), 0,
-            key_limit(in, query)};
+    return {T(in.scale), T(in.softcap), row_of(in.mask, batch, head, query), in.first_key(query),
+            in.key_limit(query)};
   }
 
   __device__ static LogitLine of_key(const AttentionInputs& in, int64_t batch, int64_t head,
@@ -50,7 +56,7 @@ struct LogitLine {
     const Row column{row_of(in.mask, batch, head, 0).part(key, 1).data, in.mask.strides[2],
                      in.mask.shape[2], in.mask.dtype};
     return {T(in.scale), T(in.softcap), column, in.causal ? key - in.causal_offset : 0,
-            in.q.shape[2]};
+            query_limit(in, key)};
   }
 
   __device__ Logits<T> at(int64_t position, const Pack<T>& scores) const {

@@ -103,9 +103,10 @@ template <class T>
 __global__ void norm_kernel(NormInputs in, Array y) {
   if (team_number() >= y.rows()) return;
   const NormRow<T> row(in, team_number());
-  const Row out = row_of(y, team_number());
+  const Row y_row = row_of(y, team_number());
   for_my_packs<T>(row.half, [&](int64_t column) {
-    store_twin<T>(out, column, row.angles.turn(row.x_hat(column) * row.gain(column), column, T(1)));
+    store_twin<T>(y_row, column,
+                  row.angles.turn(row.x_hat(column) * row.gain(column), column, T(1)));
   });
 }
 
@@ -119,12 +120,12 @@ __global__ void norm_backward_kernel(NormInputs in, Array dy, int64_t teams, Arr
   const Row share = row_of(dgain_shares, team_number());
   for (int64_t number = team_number(); number < dx.rows(); number += teams) {
     const NormRow<T> row(in, number);
-    const Row upstream = row_of(dy, number), out = row_of(dx, number);
+    const Row dy_row = row_of(dy, number), dx_row = row_of(dx, number);
     const auto turned_back = [&](int64_t column) {
-      return row.angles.turn(load_twin<T>(upstream, column), column, T(-1));
+      return row.angles.turn(load_twin<T>(dy_row, column), column, T(-1));
     };
     T sum_of_g = 0;
-    const T along_x = row.mean([&](int64_t column) {
+    const T along_x_hat = row.mean([&](int64_t column) {
       const Twin<T> d = turned_back(column), x_hat = row.x_hat(column), g = d * row.gain(column);
       if (share.present()) {
         const Twin<T> so_far = number < teams ? Twin<T>(0) : load_twin<T>(share, column);
@@ -133,10 +134,11 @@ __global__ void norm_backward_kernel(NormInputs in, Array dy, int64_t teams, Arr
       sum_of_g += g.sum();
       return g * x_hat;
     });
-    const T mean_of_g = in.centred ? team_sum(sum_of_g) / static_cast<T>(out.size) : 0;
+    const T mean_of_g = in.centred ? team_sum(sum_of_g) / static_cast<T>(dx_row.size) : 0;
     for_my_packs<T>(row.half, [&](int64_t column) {
       const Twin<T> g = turned_back(column) * row.gain(column);
-      store_twin<T>(out, column, (g - mean_of_g - row.x_hat(column) * along_x) * row.inverse_r);
+      store_twin<T>(dx_row, column,
+                    (g - mean_of_g - row.x_hat(column) * along_x_hat) * row.inverse_r);
     });
   }
 }

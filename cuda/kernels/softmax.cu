@@ -1,4 +1,5 @@
-// Softmax and cross-entropy, with a team to a row. nn/ops/softmax.cpp derives the gradients.
+// Softmax and cross-entropy, with a team to a row. nn/ops/softmax.cpp and cross_entropy.cpp
+// derive the gradients.
 #include "cuda/backend.hpp"
 #include "cuda/kernels/bad_index.cuh"
 #include "cuda/kernels/softmax.cuh"
@@ -21,16 +22,16 @@ __global__ void softmax_kernel(Array x, Array y) {
                   [&](int64_t column) { out.store(column, probability(logits.load<T>(column))); });
 }
 
-// dx = p · (dp − Σ p · dp)
+// dx = y · (dy − Σ y · dy)
 template <class T>
 __global__ void softmax_backward_kernel(Array y, Array dy, Array dx) {
   const int64_t row = team_number();
   if (row >= y.rows()) return;
-  const Row p = row_of(y, row), dp = row_of(dy, row), out = row_of(dx, row);
+  const Row y_row = row_of(y, row), dy_row = row_of(dy, row), dx_row = row_of(dx, row);
   const T expected = sum_over_row<T>(
-      p.size, [&](int64_t column) { return p.load<T>(column) * dp.load<T>(column); });
-  for_my_packs<T>(p.size, [&](int64_t column) {
-    out.store(column, p.load<T>(column) * (dp.load<T>(column) - expected));
+      y_row.size, [&](int64_t column) { return y_row.load<T>(column) * dy_row.load<T>(column); });
+  for_my_packs<T>(y_row.size, [&](int64_t column) {
+    dx_row.store(column, y_row.load<T>(column) * (dy_row.load<T>(column) - expected));
   });
 }
 

@@ -20,12 +20,22 @@ done
 draft=$(mktemp -d)
 trap 'rm -rf "$draft"' EXIT
 tar -C "$root" -c --exclude-backups --exclude='.*.sw?' --exclude=examples/exercises \
-  --exclude=tests/course --exclude='docs/teaching.md*' "${parts[@]}" | tar -C "$draft" -x
+  --exclude=tests/course --exclude=tests/nn/by_hand_test.cpp --exclude=examples/attention_by_hand.cpp \
+  --exclude='docs/teaching.md*' "${parts[@]}" | tar -C "$draft" -x
 mkdir "$draft/examples/exercises"
 for file in "$exercises"/*.cpp; do
   name=$(basename "$file" .cpp)
   version_of "$name" unsolved >"$draft/examples/exercises/$name.cpp"
 done
+# The plain backwards are answers too. Each keeps its signature, and its body becomes a refusal.
+for file in "$root"/nn/ops/*.cpp; do
+  awk '/^Tensors? by_hand::/ { in_head = 1; print "#pragma GCC diagnostic ignored \"-Wunused-parameter\"" }
+    in_body && /^}/   { in_body = 0 }
+    !in_body          { print }
+    in_head && /\{$/  { in_head = 0; in_body = 1; print "  refuse(\"a handout has no plain backwards\");" }' \
+    "$file" >"$draft/nn/ops/$(basename "$file")"
+done
+sed 's/is_included = true/is_included = false/' "$root/nn/ops.hpp" >"$draft/nn/ops.hpp"
 sed '/^<!-- answers -->/,/^<!-- end of answers -->/d' "$root/docs/teaching.md" \
   >"$draft/docs/teaching.md"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "autograd/engine.hpp"
-#include "autograd/ops.hpp"
+#include "nn/ops.hpp"
 #include "tensor/create.hpp"
 #include "tensor/raw.hpp"
 
@@ -75,6 +75,18 @@ std::string against_reference(const OpCase& op, const TensorFunction& function,
   return "";
 }
 
+// The op, with its plain backward in place of its kernel's.
+TensorFunction with_plain_backward(const OpCase& op) {
+  return [&op](const Tensors& inputs) {
+    const Backward backward = [&op](const Tensors& dys, const Tensors& saved, const Needs&) {
+      Tensors gradients = op.by_hand(dys[0], saved);
+      gradients.resize(saved.size());
+      return gradients;
+    };
+    return record_many("by hand", {detach(op.op(inputs))}, inputs, inputs, backward)[0];
+  };
+}
+
 // The median of the sizes that are neither zero nor infinite.
 double typical_size(std::vector<double> values) {
   std::erase_if(values, [](double x) { return x == 0 || !std::isfinite(x); });
@@ -104,15 +116,23 @@ std::string mismatch(const Tensor& actual, const Tensor& expected, double tolera
 
 std::vector<CheckResult> check_op(const OpCase& op, Device device, int64_t most_elements) {
   std::vector<CheckResult> results;
-  const auto by_differences = [&](const char* name, auto check, bool strided) {
+  const auto by_differences = [&](const char* name, const TensorFunction& function, auto check,
+                                  bool strided) {
     const Tensors inputs = prepared_inputs(op, {.device = device, .strided = strided});
-    const GradcheckResult result = check(op.op, inputs, {.most_elements = most_elements});
-    results.push_back({name, result ? "" : result.message});
+    const GradcheckResult result = check(function, inputs, {.most_elements = most_elements});
+    results.push_back(
+        {name, result ? "" : result.message, std::abs(result.analytic - result.numeric)});
   };
   if (std::any_of(op.inputs.begin(), op.inputs.end(), std::mem_fn(&Tensor::requires_grad))) {
-    by_differences("gradient", gradcheck, false);
-    by_differences("strided gradient", gradcheck, true);
-    by_differences("second order", gradgradcheck, false);
+    by_differences(rung_checks[0], op.op, gradcheck, false);
+    if (op.by_hand && by_hand::is_included) {
+      by_differences(rung_checks[1], with_plain_backward(op), gradcheck, false);
+      results.push_back({"plain backward against the kernel",
+                         against_reference(op, with_plain_backward(op), {device})});
+    }
+    if (op.twin) by_differences(rung_checks[2], op.twin, gradcheck, false);
+    by_differences("strided gradient", op.op, gradcheck, true);
+    by_differences("second order", op.op, gradgradcheck, false);
   }
   if (op.twin) results.push_back({"twin", against_reference(op, op.twin, {device})});
   for (const DType dtype : {DType::f64, DType::f32, DType::bf16}) {

@@ -1,18 +1,24 @@
 // The checks that every row of the op table goes through.
 #pragma once
 
+#include <array>
+
 #include "lab/checks/op_table.hpp"
 
 namespace clearhead {
 
 struct CheckResult {
   std::string check;
-  std::string failure;  // empty if it passed
+  std::string failure;               // empty if it passed
+  std::optional<double> error = {};  // against finite differences, at the worst element
 };
 
-// On `device`: the gradient and its own gradient against finite differences, at up to
+// The three ways to one gradient.
+inline constexpr std::array rung_checks = {"gradient", "plain backward", "twin's gradient"};
+
+// On `device`: those three, and the gradient's own gradient, against finite differences, at up to
 // `most_elements` places in each input. Then values and gradients against those of the CPU in f64:
-// for the twin, for strided inputs, and in each dtype.
+// for the twin and the plain backward, for strided inputs, and in each dtype.
 std::vector<CheckResult> check_op(const OpCase& op, Device device, int64_t most_elements = 24);
 
 // Empty if every element is within tolerance · (its own size + the typical size) of the expected

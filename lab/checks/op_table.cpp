@@ -11,6 +11,7 @@ namespace clearhead {
 namespace {
 
 using In = const Tensors&;
+using Dy = const Tensor&;
 
 // Shapes are odd and unequal, so that no size can stand in for another, and so that rows end in
 // the middle of a SIMD vector, a warp or a tile.
@@ -45,8 +46,10 @@ class TableBuilder {
     return tensor(values, {std::ssize(values)}, DType::f64);
   }
 
-  void add(std::string name, Tensors inputs, TensorFunction op, TensorFunction twin = {}) {
-    cases_.push_back({std::move(name), std::move(inputs), std::move(op), std::move(twin)});
+  void add(std::string name, Tensors inputs, TensorFunction op, TensorFunction twin = {},
+           PlainBackward by_hand = {}) {
+    cases_.push_back(
+        {std::move(name), std::move(inputs), std::move(op), std::move(twin), std::move(by_hand)});
   }
 
   void add_unary_ops() {
@@ -156,10 +159,12 @@ class TableBuilder {
         [](In x) { return matmul(transpose(x[0], 0, 1), transpose(x[1], 0, 1)); });
     add(
         "linear", {normal({2, 3, 5}), normal({7, 5})}, [](In x) { return linear(x[0], x[1]); },
-        [](In x) { return composed::linear(x[0], x[1]); });
+        [](In x) { return composed::linear(x[0], x[1]); },
+        [](Dy dy, In x) { return by_hand::linear_backward(dy, x[0], x[1]); });
     add(
         "linear, one row", {normal({131}), normal({133, 131})},
-        [](In x) { return linear(x[0], x[1]); }, [](In x) { return composed::linear(x[0], x[1]); });
+        [](In x) { return linear(x[0], x[1]); }, [](In x) { return composed::linear(x[0], x[1]); },
+        [](Dy dy, In x) { return by_hand::linear_backward(dy, x[0], x[1]); });
   }
 
   static Rotation angles(const Tensor& x) {
@@ -173,28 +178,38 @@ class TableBuilder {
       const Tensor x = normal(shape), gain = normal({shape.back()}), bias = normal({shape.back()});
       add(
           named("rms_norm"), {x, gain}, [](In x) { return rms_norm(x[0], x[1], 1e-5); },
-          [](In x) { return composed::rms_norm(x[0], x[1], 1e-5); });
+          [](In x) { return composed::rms_norm(x[0], x[1], 1e-5); },
+          [](Dy dy, In x) { return by_hand::rms_norm_backward(dy, x[0], x[1], 1e-5); });
       add(
           named("layer_norm"), {x, gain, bias}, [](In x) { return layer_norm(x[0], x[1], x[2]); },
-          [](In x) { return composed::layer_norm(x[0], x[1], x[2]); });
+          [](In x) { return composed::layer_norm(x[0], x[1], x[2]); },
+          [](Dy dy, In x) { return by_hand::layer_norm_backward(dy, x[0], x[1]); });
       add(
           named("rope"), {x}, [](In x) { return rope(x[0], angles(x[0])); },
-          [](In x) { return composed::rope(x[0], angles(x[0])); });
+          [](In x) { return composed::rope(x[0], angles(x[0])); },
+          [](Dy dy, In x) { return Tensors{by_hand::rope_backward(dy, angles(x[0]))}; });
       add(
           named("rms_norm_rope"), {x, gain},
           [](In x) { return rms_norm_rope(x[0], x[1], 1e-5, angles(x[0])); },
-          [](In x) { return composed::rms_norm_rope(x[0], x[1], 1e-5, angles(x[0])); });
+          [](In x) { return composed::rms_norm_rope(x[0], x[1], 1e-5, angles(x[0])); },
+          [](Dy dy, In x) {
+            return by_hand::rms_norm_rope_backward(dy, x[0], x[1], 1e-5, angles(x[0]));
+          });
     }
     add(
         "rms_norm, no gain", {normal({3, 7})}, [](In x) { return rms_norm(x[0], {}); },
-        [](In x) { return composed::rms_norm(x[0], {}); });
+        [](In x) { return composed::rms_norm(x[0], {}); },
+        [](Dy dy, In x) { return by_hand::rms_norm_backward(dy, x[0], {}); });
   }
 
   void add_other_fused_ops() {
     const auto add_softmax = [&](const std::string& name, const Tensor& x, int64_t axis) {
       add(
           name, {x}, [axis](In x) { return softmax(x[0], axis); },
-          [axis](In x) { return composed::softmax(x[0], axis); });
+          [axis](In x) { return composed::softmax(x[0], axis); },
+          [axis](Dy dy, In x) {
+            return Tensors{by_hand::softmax_backward(dy, composed::softmax(x[0], axis), axis)};
+          });
     };
     add_softmax("softmax", normal({3, 5, 19}), -1);
     add_softmax("softmax, first axis", normal({5, 3, 7}), 0);
@@ -209,16 +224,19 @@ class TableBuilder {
       add(
           fmt::format("cross_entropy, {} classes", classes), {normal({3, 5, classes}), targets},
           [](In x) { return cross_entropy(x[0], x[1]); },
-          [](In x) { return composed::cross_entropy(x[0], x[1]); });
+          [](In x) { return composed::cross_entropy(x[0], x[1]); },
+          [](Dy dy, In x) { return Tensors{by_hand::cross_entropy_backward(dy, x[0], x[1])}; });
     }
     for (const int64_t half : {19, 32}) {
       add(
           fmt::format("swiglu, {} wide", half), {normal({3, 5, 2 * half})},
-          [](In x) { return swiglu(x[0]); }, [](In x) { return composed::swiglu(x[0]); });
+          [](In x) { return swiglu(x[0]); }, [](In x) { return composed::swiglu(x[0]); },
+          [](Dy dy, In x) { return Tensors{by_hand::swiglu_backward(dy, x[0])}; });
       add(
           fmt::format("embedding, {} wide", half), {normal({7, half}), ids(6, {3, 5})},
           [](In x) { return embedding(x[0], x[1]); },
-          [](In x) { return composed::embedding(x[0], x[1]); });
+          [](In x) { return composed::embedding(x[0], x[1]); },
+          [](Dy dy, In x) { return Tensors{by_hand::embedding_backward(dy, x[0], x[1])}; });
     }
   }
 
@@ -227,29 +245,36 @@ class TableBuilder {
   };
 
   void add_attention(const std::string& name, AttentionSizes n, const AttentionOptions& options,
-                     const Tensor& mask = {}) {
+                     const Tensor& mask = {}, const Tensor& sinks = {}) {
     Tensors inputs = {normal({n.batch, n.heads, n.queries, n.key_size}),
                       normal({n.batch, n.kv_heads, n.keys, n.key_size}),
                       normal({n.batch, n.kv_heads, n.keys, n.value_size})};
+    if (sinks.defined()) inputs.push_back(sinks);
     if (mask.defined()) inputs.push_back(mask);
-    const auto with_mask = [options](In x) {
-      AttentionOptions masked = options;
-      if (x.size() > 3) masked.mask = x[3];
-      return masked;
+    const auto options_of = [options, has_sinks = sinks.defined(),
+                             has_mask = mask.defined()](In x) {
+      AttentionOptions whole = options;
+      if (has_sinks) whole.sinks = x[3];
+      if (has_mask) whole.mask = x.back();
+      return whole;
+    };
+    const PlainBackward by_hand = [options_of](Dy dy, In x) {
+      return by_hand::attention_backward(dy, x[0], x[1], x[2], options_of(x));
     };
     add(
         "attention, " + name, inputs,
-        [with_mask](In x) { return attention(x[0], x[1], x[2], with_mask(x)); },
-        [with_mask](In x) { return composed::attention(x[0], x[1], x[2], with_mask(x)); });
+        [options_of](In x) { return attention(x[0], x[1], x[2], options_of(x)); },
+        [options_of](In x) { return composed::attention(x[0], x[1], x[2], options_of(x)); },
+        mask.requires_grad() ? PlainBackward() : by_hand);  // that gradient is the twin's alone
 
     for (Tensor& input : inputs) input = detach(input);
     const auto both = [](const AttentionResult& r) { return stack({r.max_logit, r.entropy}); };
     add(
         "attention's statistics, " + name, inputs,
-        [=](In x) { return both(attention_with_statistics(x[0], x[1], x[2], with_mask(x))); },
+        [=](In x) { return both(attention_with_statistics(x[0], x[1], x[2], options_of(x))); },
         [=](In x) {
-          return both(composed::attend(composed::attention_logits(x[0], x[1], with_mask(x)), x[2],
-                                       with_mask(x)));
+          return both(composed::attend(composed::attention_logits(x[0], x[1], options_of(x)), x[2],
+                                       options_of(x)));
         });
   }
 
@@ -268,6 +293,11 @@ class TableBuilder {
     add_attention("learned mask", {1, 2, 2, 5, 7, 6, 3}, {.causal = true}, normal({5, 7}));
     add_attention("several tiles", {1, 2, 1, 70, 135, 32, 32}, {.causal = true});
     add_attention("several masked tiles", {1, 1, 1, 35, 70, 18, 35}, {}, coin({35, 70}));
+    add_attention("window", {1, 2, 1, 6, 9, 3, 3}, {.causal = true, .window = 3});
+    add_attention("window, several tiles", {1, 1, 1, 100, 110, 4, 3},
+                  {.causal = true, .window = 37});
+    add_attention("sinks", {2, 4, 2, 5, 7, 6, 3}, {.causal = true, .softcap = 2}, sees_anything,
+                  normal({4}));
   }
 
   std::vector<OpCase> cases_;

@@ -6,12 +6,16 @@
 
 namespace clearhead {
 
+// The inputs' gradients, in their order, from the result's. It may leave out those at the end.
+using PlainBackward = std::function<Tensors(const Tensor& dy, const Tensors& inputs)>;
+
 struct OpCase {
   std::string name;
   // On the CPU, and f64 where floating. Gradients are checked for those that require one.
   Tensors inputs;
   TensorFunction op;
   TensorFunction twin = {};
+  PlainBackward by_hand = {};
 };
 
 std::vector<OpCase> op_table();

@@ -22,6 +22,27 @@ ModelCase with_given_flags(ModelCase model, const FlagValues& given, const FlagV
   return model;
 }
 
+constexpr std::array rung_keys = {"kernel", "plain_backward", "twin"};  // as in rung_checks
+
+Json errors_of(const std::string& name, const std::vector<CheckResult>& results) {
+  Json errors = {{"name", name}};
+  for (const CheckResult& result : results) {
+    for (size_t rung = 0; rung < rung_keys.size(); ++rung) {
+      if (result.check == rung_checks[rung]) errors[rung_keys[rung]] = *result.error;
+    }
+  }
+  return errors;
+}
+
+void print_row(bool passed, const Json& errors) {
+  fmt::print("{:<7}{:<48}", passed ? "ok" : "FAILED", errors["name"].get<std::string>());
+  for (const char* key : rung_keys) {
+    fmt::print("{:>8}",
+               errors.contains(key) ? fmt::format("{:.0e}", number_or_nan(errors[key])) : "-");
+  }
+  fmt::print("\n");
+}
+
 }  // namespace
 
 ExitStatus gradcheck(Invocation& call) {
@@ -43,7 +64,8 @@ ExitStatus gradcheck(Invocation& call) {
     checks.push_back(
         {model.name, [&, chosen = with_given_flags(model, given, fallbacks)] {
            const GradcheckResult result = check_model(chosen, call.variants, machine.device);
-           return std::vector<CheckResult>{{"every weight", result ? "" : result.message}};
+           return std::vector<CheckResult>{{rung_checks[0], result ? "" : result.message,
+                                            std::abs(result.analytic - result.numeric)}};
          }});
   }
   std::erase_if(checks, [&](const NamedCheck& check) {
@@ -54,23 +76,33 @@ ExitStatus gradcheck(Invocation& call) {
   });
   require(!checks.empty(), "no check has any of those names");
 
-  Json failures = Json::array();
+  if (!call.json) {
+    fmt::print("{:<55}{:>8}{:>8}{:>8}\n", "Distance from finite differences, at the worst element",
+               "kernel", "by hand", "twin");
+  }
+  Json failures = Json::array(), errors = Json::array();
   size_t passed = 0;
   for (const NamedCheck& check : checks) {
     std::string report;
-    for (const CheckResult& result : check.run()) {
+    const std::vector<CheckResult> results = check.run();
+    errors.push_back(errors_of(check.name, results));
+    for (const CheckResult& result : results) {
       if (result.failure.empty()) continue;
       report += fmt::format("       {}: {}\n", result.check, result.failure);
       failures.push_back(
           {{"name", check.name}, {"check", result.check}, {"message", result.failure}});
     }
     passed += report.empty() ? 1 : 0;
-    if (!call.json) fmt::print("{:<7}{}\n{}", report.empty() ? "ok" : "FAILED", check.name, report);
+    if (call.json) continue;
+    print_row(report.empty(), errors.back());
+    fmt::print("{}", report);
   }
   const size_t failed_count = checks.size() - passed;
   if (call.json) {
-    fmt::print("{}",
-               json_line({{"passed", passed}, {"failed", failed_count}, {"failures", failures}}));
+    fmt::print("{}", json_line({{"passed", passed},
+                                {"failed", failed_count},
+                                {"failures", failures},
+                                {"errors", errors}}));
   } else {
     fmt::print("{} passed, {} failed\n", passed, failed_count);
   }

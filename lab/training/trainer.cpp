@@ -36,8 +36,9 @@ std::unique_ptr<Optimizer> make_optimizer(const GPT& model, const RunSetup& run)
     case OptimizerKind::sgd:
       return std::make_unique<SGD>(model.parameters(),
                                    SGDOptions{.rate = run.lr, .weight_decay = decay});
-    default: return std::make_unique<AdamW>(model.parameters(), adam);
+    case OptimizerKind::adamw: break;
   }
+  return std::make_unique<AdamW>(model.parameters(), adam);
 }
 
 std::string first_anomaly(const GPT& model, const std::function<void()>& work) {

@@ -1,3 +1,5 @@
+// Attention:   S = scale · Q Kᵀ,   P = softmax(mask(cap(S))),   O = P V,
+// where cap(S) = C · tanh(S / C). Several query heads may read one head of K and V.
 #include <algorithm>
 #include <cmath>
 
@@ -15,34 +17,100 @@ int64_t causal_offset_of(const AttentionOptions& options, int64_t queries, int64
   return std::clamp(options.causal_offset.value_or(keys - queries), -queries, keys);
 }
 
-Shape logits_shape(const Tensor& q, const Tensor& k) { return q.shape().with(3, k.size(2)); }
-
-void check_attention(const Tensor& q, const Tensor& k, const Tensor& v,
-                     const AttentionOptions& options) {
-  require_same_device("attention", {q, k, v, options.mask});
-  require_floating("attention", {q, k, v});
-  require(q.dtype() == k.dtype() && k.dtype() == v.dtype(),
-          "attention: q, k and v need one dtype, not {}, {} and {}", q.dtype(), k.dtype(),
-          v.dtype());
-  require(q.rank() == 4 && k.rank() == 4 && v.rank() == 4,
-          "attention: q, k and v must be [batch, heads, length, size], not {}, {} and {}",
-          q.shape(), k.shape(), v.shape());
-  require(q.size(0) == k.size(0) && q.size(3) == k.size(3) && q.size(3) > 0,
-          "attention: q {} and k {} need the same batch, and the same positive size", q.shape(),
-          k.shape());
-  require(k.shape().without(3) == v.shape().without(3),
-          "attention: k {} and v {} may differ only in their last axis", k.shape(), v.shape());
-  require(k.size(1) > 0 && q.size(1) >= k.size(1) && q.size(1) % k.size(1) == 0,
-          "attention: {} query heads cannot be shared evenly among {} key heads", q.size(1),
-          k.size(1));
-  require(options.softcap >= 0 && std::isfinite(options.softcap),
-          "attention: the soft-cap cannot be {}", options.softcap);
-  if (!options.mask.defined()) return;
-  require(options.mask.dtype() != DType::i64, "attention: a mask is bool or floating, not i64");
-  require(broadcasts_to(options.mask.shape(), logits_shape(q, k)),
-          "attention: the mask {} does not fit the logits {}", options.mask.shape(),
-          logits_shape(q, k));
+Tensor for_each_query_head(const Tensor& x, int64_t heads) {
+  return repeat_interleave(widened(x), heads / x.size(1), 1);
 }
+
+Tensor masked(Tensor logits, const AttentionOptions& options) {
+  if (options.mask.defined()) {
+    logits = is_floating(options.mask.dtype()) ? logits + options.mask.to(logits.dtype())
+                                               : where(options.mask, logits, -HUGE_VAL);
+  }
+  if (!options.causal) return logits;
+  const int64_t queries = logits.size(2), keys = logits.size(3);
+  const Tensor own_place =
+      arange(queries, DType::i64, logits.device()) + causal_offset_of(options, queries, keys);
+  const Tensor distance = unsqueeze(own_place, 1) - arange(keys, DType::i64, logits.device());
+  if (options.window > 0) logits = where(distance < options.window, logits, -HUGE_VAL);
+  return where(distance >= 0, logits, -HUGE_VAL);
+}
+
+// What the softmax sees: cap, mask, and then the sinks as one more column.
+Tensor visible_logits(Tensor s, const AttentionOptions& options) {
+  if (options.softcap > 0) s = options.softcap * tanh(s / options.softcap);
+  s = masked(s, options);
+  if (!options.sinks.defined()) return s;
+  return cat({s, expand(reshape(options.sinks.to(s.dtype()), {-1, 1, 1}), s.shape().with(3, 1))},
+             3);
+}
+
+Tensor of_keys(const Tensor& x, const Tensor& v) {
+  return x.size(3) == v.size(2) ? x : slice(x, 3, 0, v.size(2));
+}
+
+AttentionResult summarise(const Tensor& output, const Tensor& row_max, const Tensor& row_entropy);
+
+}  // namespace
+
+// ---- The plain forward pass
+
+Tensor composed::attention(const Tensor& q, const Tensor& k, const Tensor& v,
+                           const AttentionOptions& options) {
+  check_attention(q, k, v, options);
+  return attend(attention_logits(q, k, options), v, options).output;
+}
+
+Tensor composed::attention_logits(const Tensor& q, const Tensor& k,
+                                  const AttentionOptions& options) {
+  return matmul(widened(q), transpose(for_each_query_head(k, q.size(1)), 2, 3)) *
+         scale_of(options, q);
+}
+
+AttentionResult composed::attend(Tensor logits, const Tensor& v, const AttentionOptions& options,
+                                 const ScoreEdits& edits) {
+  logits = visible_logits(edits.logits ? edits.logits(logits) : logits, options);
+  const Tensor p = composed::softmax(logits, -1);
+  const Tensor weights = edits.weights ? edits.weights(of_keys(p, v)) : of_keys(p, v);
+  const Tensor output = matmul(weights, for_each_query_head(v, logits.size(1))).to(v.dtype());
+
+  if (weights.numel() == 0) return {output, {}, {}};
+  const NoGrad only_measuring;
+  return summarise(output, amax(of_keys(logits, v), {3}), -sum(p * log(where(p == 0, 1, p)), {3}));
+}
+
+// ---- The plain backward pass
+
+//   dV = Pᵀ dO     dP = dO Vᵀ     dS = P · (dP − Σ P · dP)     dQ = scale · dS K     dK = scale ·
+//   dSᵀ Q
+//
+// A hidden key has P = 0, so the mask needs no step of its own. The cap's slope is 1 − tanh². A key
+// head gets the sum over the query heads that read it, and a sink is a key whose dP is 0.
+Tensors by_hand::attention_backward(const Tensor& dout, const Tensor& q, const Tensor& k,
+                                    const Tensor& v, const AttentionOptions& options) {
+  check_attention(q, k, v, options);
+  require_gradient_shape("attention_backward", dout, q.shape().with(3, v.size(3)));
+  const int64_t heads = q.size(1), kv_heads = k.size(1);
+  const auto t = [](const Tensor& x) { return transpose(x, 2, 3); };
+  const auto summed_over_group = [&](const Tensor& x) {
+    return sum(reshape(x, {x.size(0), kv_heads, heads / kv_heads, x.size(2), x.size(3)}), {2});
+  };
+
+  const Tensor s = composed::attention_logits(q, k, options);
+  const Tensor all_weights = composed::softmax(visible_logits(s, options), -1),
+               p = of_keys(all_weights, v);
+  const Tensor dp = matmul(widened(dout), t(for_each_query_head(v, heads)));
+  Tensor ds = softmax_backward(dp, p, -1) * scale_of(options, q);
+  if (options.softcap > 0) ds = ds * (1 - pow(tanh(s / options.softcap), 2));
+  const Tensor dq = matmul(ds, for_each_query_head(k, heads));
+  const Tensor dk = summed_over_group(matmul(t(ds), widened(q)));
+  const Tensor dv = summed_over_group(matmul(t(p), widened(dout)));
+  if (!options.sinks.defined()) return {dq, dk, dv};
+  return {dq, dk, dv, -sum(select(all_weights, 3, -1) * sum(p * dp, {3}), {0, 2})};
+}
+
+// ---- The fused op
+
+namespace {
 
 AttentionInputs kernel_inputs(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask,
                               const AttentionOptions& options) {
@@ -53,7 +121,8 @@ AttentionInputs kernel_inputs(const Tensor& q, const Tensor& k, const Tensor& v,
           scale_of(options, q),
           options.softcap,
           options.causal,
-          causal_offset_of(options, q.size(2), k.size(2))};
+          causal_offset_of(options, q.size(2), k.size(2)),
+          std::min(options.window, q.size(2) + k.size(2))};
 }
 
 // For a profile: so many products of each visible pair's keys, and so many of its values.
@@ -76,40 +145,59 @@ AttentionResult summarise(const Tensor& output, const Tensor& row_max, const Ten
   return {output, amax(row_max, {0, 2}), mean(row_entropy, {0, 2})};
 }
 
-// With S = scale · Q Kᵀ, P = softmax(S) and O = P V:
-//
-//   dV = Pᵀ dO     dP = dO Vᵀ     dS = P · (dP − D)     dQ = scale · dS K     dK = scale · dSᵀ Q
-//
-// D is each row's Σ P · dP, which equals dO · O, so it needs no pass over the keys. P is not
-// stored: any tile of it is e^(S − m) / l, from the row's maximum m and sum l. A soft-cap
-// multiplies dS by its slope, 1 − tanh². A key head sums over the query heads that read it.
+// A sink b joins a row's finished softmax as a late key would: m rises to max(m, b), l gains
+// e^(b − m), and what the keys gave shrinks to their share of the new l.
+void admit_sinks(const Tensor& sinks, const Tensor& out, const Tensor& m, const Tensor& l,
+                 const Tensor& entropy) {
+  const NoGrad inside_one_op;
+  const Tensor b = unsqueeze(sinks.to(m.dtype()), 1), largest = maximum(m, b);
+  const Tensor shift = where(isfinite(largest), largest, 0);
+  const Tensor of_keys = l * exp(m - shift), of_sink = exp(b - shift);
+  assign(m, largest);
+  assign(l, of_keys + of_sink);
+  const auto share = [&](const Tensor& part) { return part / where(l == 0, 1, l); };
+  const auto surprise = [](const Tensor& p) { return -p * log(where(p == 0, 1, p)); };
+  out *= unsqueeze(share(of_keys), 3);
+  if (entropy.defined())
+    assign(entropy, share(of_keys) * entropy + surprise(share(of_keys)) + surprise(share(of_sink)));
+}
+
+// The kernels never hold P: any tile of it is e^(S − m) / l, from its row's maximum m and sum l.
+// And a row's Σ P · dP, which they call `expected`, equals dO · O, so it needs no pass over the
+// keys.
 AttentionResult fused_attention(const Tensors& qkv, AttentionOptions options, bool statistics) {
   const Tensor q = qkv[0], k = qkv[1], v = qkv[2];
-  const Tensor mask = std::exchange(options.mask, {});  // saved, not captured
+  const Tensor mask = std::exchange(options.mask, {});  // these two are saved, not captured
+  const Tensor sinks = std::exchange(options.sinks, {});
   const Tensor out = empty_heads(q.shape().with(3, v.size(3)), q);
   const Tensor m = empty(q.shape().without(3), arithmetic_dtype(q.dtype()), q.device());
   const Tensor l = empty_like(m);
   const Tensor entropy = statistics ? empty_like(m) : Tensor();
   backend(q).attention(kernel_inputs(q, k, v, mask, options), out, {m, l, entropy});
   count_products(q, v, options.causal, 1, 1);
+  const Tensor largest_logits = sinks.defined() ? raw::clone(m) : m;
+  if (sinks.defined()) admit_sinks(sinks, out, m, l, entropy);
 
   const auto gradients = [options](const Tensor& dout, const Tensor& q, const Tensor& k,
-                                   const Tensor& v, const Tensor& mask, const Tensor& out,
-                                   const Tensor& m, const Tensor& l) {
+                                   const Tensor& v, const Tensor& mask, const Tensor& sinks,
+                                   const Tensor& out, const Tensor& m, const Tensor& l) {
     const Tensor dq = empty_like(q), dk = empty_like(k), dv = empty_like(v);
     backend(q).attention_backward(kernel_inputs(q, k, v, mask, options), out, {m, l, {}},
                                   raw::with_dense_rows(dout), dq, dk, dv);
     count_products(q, v, options.causal, 3, 2);
-    return Tensors{dq, dk, dv, {}};
+    if (!sinks.defined()) return Tensors{dq, dk, dv, {}, {}};
+    const Tensor p_sink = where(l == 0, 0, exp(unsqueeze(sinks, 1) - m) / l);
+    return Tensors{dq, dk, dv, {}, -sum(p_sink * sum(widened(dout) * out, {3}), {0, 2})};
   };
   const auto twin = [options](const Tensors& in) {
-    AttentionOptions masked = options;
-    masked.mask = in[3];
-    return composed::attention(in[0], in[1], in[2], masked);
+    AttentionOptions whole = options;
+    whole.mask = in[3];
+    whole.sinks = in[4];
+    return composed::attention(in[0], in[1], in[2], whole);
   };
-  return summarise(
-      record("attention", out, {q, k, v, mask}, save(q, k, v, mask, out, m, l), gradients, twin), m,
-      entropy);
+  return summarise(record("attention", out, {q, k, v, mask, sinks},
+                          save(q, k, v, mask, sinks, out, m, l), gradients, twin),
+                   largest_logits, entropy);
 }
 
 AttentionResult run_attention(const Tensor& q, const Tensor& k, const Tensor& v,
@@ -122,23 +210,6 @@ AttentionResult run_attention(const Tensor& q, const Tensor& k, const Tensor& v,
   return fused_attention({dense(q), dense(k), dense(v)}, options, statistics);
 }
 
-Tensor for_each_query_head(const Tensor& x, int64_t heads) {
-  return repeat_interleave(widened(x), heads / x.size(1), 1);
-}
-
-Tensor masked(Tensor logits, const AttentionOptions& options) {
-  if (options.mask.defined()) {
-    logits = is_floating(options.mask.dtype()) ? logits + options.mask.to(logits.dtype())
-                                               : where(options.mask, logits, -HUGE_VAL);
-  }
-  if (!options.causal) return logits;
-  const int64_t queries = logits.size(2), keys = logits.size(3);
-  const Tensor last_visible =
-      arange(queries, DType::i64, logits.device()) + causal_offset_of(options, queries, keys);
-  const Tensor visible = arange(keys, DType::i64, logits.device()) <= unsqueeze(last_visible, 1);
-  return where(visible, logits, -HUGE_VAL);
-}
-
 }  // namespace
 
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
@@ -149,32 +220,6 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
 AttentionResult attention_with_statistics(const Tensor& q, const Tensor& k, const Tensor& v,
                                           const AttentionOptions& options) {
   return run_attention(q, k, v, options, true);
-}
-
-Tensor composed::attention(const Tensor& q, const Tensor& k, const Tensor& v,
-                           const AttentionOptions& options) {
-  check_attention(q, k, v, options);
-  return attend(attention_logits(q, k, options), v, options).output;
-}
-
-Tensor composed::attention_logits(const Tensor& q, const Tensor& k,
-                                  const AttentionOptions& options) {
-  return matmul(widened(q), transpose(for_each_query_head(k, q.size(1)), 2, 3)) *
-         scale_of(options, q);
-}
-
-AttentionResult composed::attend(Tensor logits, const Tensor& v, const AttentionOptions& options,
-                                 const ScoreEdits& edits) {
-  if (edits.logits) logits = edits.logits(logits);
-  if (options.softcap > 0) logits = options.softcap * tanh(logits / options.softcap);
-  logits = masked(logits, options);
-  const Tensor p = composed::softmax(logits, -1);
-  const Tensor weights = edits.weights ? edits.weights(p) : p;
-  const Tensor output = matmul(weights, for_each_query_head(v, logits.size(1))).to(v.dtype());
-
-  if (logits.numel() == 0) return {output, {}, {}};
-  const NoGrad only_measuring;
-  return summarise(output, amax(logits, {3}), -sum(p * log(where(p == 0, 1, p)), {3}));
 }
 
 }  // namespace clearhead

@@ -17,6 +17,11 @@ struct AttentionOptions {
   Tensor mask = {};
   std::optional<double> scale = {};  // 1 / √d by default
   double softcap = 0;                // C > 0 turns a logit s into C · tanh(s / C), before the mask
+  // W > 0, with `causal`: a query sees its own place and the W − 1 keys before it.
+  int64_t window = 0;
+  // [heads]: for each, the logit of one more key, whose value is zero. A head can then attend to
+  // nothing. It is neither scaled nor capped, and it counts in the entropy but not in max_logit.
+  Tensor sinks = {};
 };
 
 struct AttentionResult {
@@ -51,4 +56,11 @@ AttentionResult attend(Tensor logits, const Tensor& v, const AttentionOptions& o
                        const ScoreEdits& edits = {});
 
 }  // namespace composed
+
+namespace by_hand {
+// {dq, dk, dv}, and then dsinks if there are sinks.
+Tensors attention_backward(const Tensor& dout, const Tensor& q, const Tensor& k, const Tensor& v,
+                           const AttentionOptions& options = {});
+}  // namespace by_hand
+
 }  // namespace clearhead

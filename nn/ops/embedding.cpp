@@ -1,22 +1,21 @@
+// Embedding:   yₙ = table[idₙ].
 #include "nn/ops/fused.hpp"
 
 namespace clearhead {
-namespace {
 
-Shape embedded_shape(const Tensor& table, const Tensor& ids) {
-  require_floating("embedding", {table});
-  require_same_device("embedding", {table, ids});
-  require(table.rank() == 2, "embedding: the table must be a matrix, not {}", table.shape());
-  require(ids.dtype() == DType::i64, "embedding: the ids must be i64, not {}", ids.dtype());
-  Shape shape = ids.shape();
-  shape.push_back(table.size(1));
-  return shape;
+Tensor composed::embedding(const Tensor& table, const Tensor& ids) {
+  const Shape shape = embedded_shape(table, ids);
+  return reshape(gather(table, 0, expand(reshape(ids, {ids.numel(), 1}), as_rows(shape))), shape);
 }
 
-}  // namespace
+// A row that was read several times gets the sum of their gradients.
+Tensor by_hand::embedding_backward(const Tensor& dy, const Tensor& table, const Tensor& ids) {
+  require_gradient_shape("embedding_backward", dy, embedded_shape(table, ids));
+  const Shape rows = as_rows(dy.shape());
+  return scatter_add(widened(zeros_like(table)), 0, expand(reshape(ids, {ids.numel(), 1}), rows),
+                     reshape(widened(dy), rows));
+}
 
-// yₙ = table[idₙ]. A row that was read several times gets all of their gradients:
-// dtable[v] = Σ dyₙ over the n with idₙ = v.
 Tensor embedding(const Tensor& table, const Tensor& ids) {
   const Tensor y = empty(embedded_shape(table, ids), table.dtype(), table.device());
   const Tensor flat = raw::reshape(ids, {ids.numel()});
@@ -29,11 +28,6 @@ Tensor embedding(const Tensor& table, const Tensor& ids) {
         return Tensors{dtable, {}};
       },
       [](const Tensors& in) { return composed::embedding(in[0], in[1]); });
-}
-
-Tensor composed::embedding(const Tensor& table, const Tensor& ids) {
-  const Shape shape = embedded_shape(table, ids);
-  return reshape(gather(table, 0, expand(reshape(ids, {ids.numel(), 1}), as_rows(shape))), shape);
 }
 
 }  // namespace clearhead

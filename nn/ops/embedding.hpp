@@ -11,4 +11,8 @@ namespace composed {
 Tensor embedding(const Tensor& table, const Tensor& ids);
 }
 
+namespace by_hand {
+Tensor embedding_backward(const Tensor& dy, const Tensor& table, const Tensor& ids);
+}  // namespace by_hand
+
 }  // namespace clearhead

@@ -16,12 +16,29 @@ inline Shape as_rows(const Shape& shape) {
   return {shape.without(static_cast<int>(shape.size()) - 1).numel(), shape.back()};
 }
 
-inline void require_rows(std::string_view op, const Tensor& x) {
-  require_floating(op, {x});
-  require(x.rank() > 0, "{}: needs a tensor with at least one axis", op);
-}
+inline Shape logits_shape(const Tensor& q, const Tensor& k) { return q.shape().with(3, k.size(2)); }
 
-// A rotation's cosines or sines, repeated for every row of x. Refuses one that does not fit.
+// norm.cpp. The three norms are one kernel, with centring and rotation as options.
+struct NormKind {
+  const char* name;
+  double eps;
+  bool centred;
+};
+Tensor fused_norm(NormKind kind, const Tensor& x, const Tensor& gain, const Rotation& rotation,
+                  DType result, Twin twin);
+
+// checks.cpp. Each refuses arguments that do not fit, and says why.
+void require_rows(std::string_view op, const Tensor& x);
+void require_gradient_shape(std::string_view op, const Tensor& dy, const Shape& result);
+void require_one_per_channel(std::string_view op, std::string_view what, const Tensor& x,
+                             const Tensor& values);
+void require_halves(std::string_view op, const Tensor& x);
+void check_linear(const Tensor& x, const Tensor& weight);
+void check_cross_entropy(const Tensor& logits, const Tensor& targets);
+void check_attention(const Tensor& q, const Tensor& k, const Tensor& v,
+                     const AttentionOptions& options);
+Shape embedded_shape(const Tensor& table, const Tensor& ids);
+// A rotation's cosines or sines, repeated for every row of x.
 Tensor angles_for(std::string_view op, const Tensor& x, const Tensor& table);
 
 }  // namespace clearhead

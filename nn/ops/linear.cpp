@@ -1,17 +1,22 @@
+// Linear:   y = x · Wᵀ.
 #include "nn/ops/fused.hpp"
 
 namespace clearhead {
 
-// y = x · Wᵀ, so dx = dy · W and dW = dyᵀ · x.
-Tensor linear(const Tensor& x, const Tensor& weight) {
-  require_rows("linear", x);
-  require_same_device("linear", {x, weight});
-  require(weight.rank() == 2 && weight.size(1) == x.size(-1),
-          "linear: an input {} needs a weight [outputs, {}], not {}", x.shape(), x.size(-1),
-          weight.shape());
-  require(weight.dtype() == x.dtype() || weight.dtype() == arithmetic_dtype(x.dtype()),
-          "linear: the input is {}, but the weight is {}", x.dtype(), weight.dtype());
+Tensor composed::linear(const Tensor& x, const Tensor& weight) {
+  return matmul(x, transpose(weight.to(x.dtype()), 0, 1));
+}
 
+// dx = dy · W, and dW = dyᵀ · x, which sums over every row of the batch.
+Tensors by_hand::linear_backward(const Tensor& dy, const Tensor& x, const Tensor& weight) {
+  check_linear(x, weight);
+  require_gradient_shape("linear_backward", dy, x.shape().with(x.rank() - 1, weight.size(0)));
+  const auto rows = [](const Tensor& u) { return reshape(widened(u), as_rows(u.shape())); };
+  return {matmul(widened(dy), widened(weight)), matmul(transpose(rows(dy), 0, 1), rows(x))};
+}
+
+Tensor linear(const Tensor& x, const Tensor& weight) {
+  check_linear(x, weight);
   const Tensor rows = raw::reshape(x, as_rows(x.shape()));
   const Tensor rounded = detach(raw::cast(weight, x.dtype()));
   const Tensor y = raw::matmul(rows, raw::transpose(rounded, 0, 1), x.dtype());
@@ -36,10 +41,6 @@ Tensor linear(const Tensor& x, const Tensor& weight) {
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const Tensor y = linear(x, weight);
   return bias.defined() ? y + bias.to(y.dtype()) : y;
-}
-
-Tensor composed::linear(const Tensor& x, const Tensor& weight) {
-  return matmul(x, transpose(weight.to(x.dtype()), 0, 1));
 }
 
 }  // namespace clearhead

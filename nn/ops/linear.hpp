@@ -15,4 +15,9 @@ namespace composed {
 Tensor linear(const Tensor& x, const Tensor& weight);
 }
 
+namespace by_hand {
+// {dx, dweight}
+Tensors linear_backward(const Tensor& dy, const Tensor& x, const Tensor& weight);
+}  // namespace by_hand
+
 }  // namespace clearhead

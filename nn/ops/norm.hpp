@@ -19,4 +19,13 @@ Tensor layer_norm(const Tensor& x, const Tensor& gain, const Tensor& bias, doubl
 Tensor rms_norm_rope(const Tensor& x, const Tensor& gain, double eps, const Rotation& rotation);
 }  // namespace composed
 
+namespace by_hand {
+// {dx, dgain}, where dgain is undefined if the gain is. LayerNorm's has dbias too.
+Tensors rms_norm_backward(const Tensor& dy, const Tensor& x, const Tensor& gain, double eps = 1e-6);
+Tensors layer_norm_backward(const Tensor& dy, const Tensor& x, const Tensor& gain,
+                            double eps = 1e-5);
+Tensors rms_norm_rope_backward(const Tensor& dy, const Tensor& x, const Tensor& gain, double eps,
+                               const Rotation& rotation);
+}  // namespace by_hand
+
 }  // namespace clearhead

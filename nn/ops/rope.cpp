@@ -1,26 +1,8 @@
+// RoPE:   y = R(θ) · x for each pair of channels, where θ is the position times the pair's
+// frequency. R(mθ) q · R(nθ) k = q · R((n − m)θ) k, so a logit depends only on the distance n − m.
 #include "nn/ops/fused.hpp"
 
 namespace clearhead {
-namespace {
-
-Tensor turn(const Tensor& x, const Tensor& cos, const Tensor& sin, bool backwards) {
-  Tensor y = empty_like(x);
-  backend(x).rope(x, angles_for("rope", x, cos), angles_for("rope", x, sin), backwards, y);
-  return y;
-}
-
-}  // namespace
-
-Tensor angles_for(std::string_view op, const Tensor& x, const Tensor& table) {
-  require_same_device(op, {x, table});
-  require(x.size(-1) % 2 == 0, "{}: channels turn in pairs, but there are {}", op, x.size(-1));
-  const Shape pairs = x.shape().with(x.rank() - 1, x.size(-1) / 2);
-  require(broadcasts_to(table.shape(), pairs), "{}: the input {} needs angles that fit {}, not {}",
-          op, x.shape(), pairs, table.shape());
-  require(!table.requires_grad(), "{}: the angles are constants; composed::rope can learn them",
-          op);
-  return raw::expand(table, pairs);
-}
 
 Rotation rope_angles(const Tensor& positions, int64_t size, DType dtype, double base) {
   require(size > 0 && size % 2 == 0, "rope: channels turn in pairs, but there are {}", size);
@@ -31,27 +13,36 @@ Rotation rope_angles(const Tensor& positions, int64_t size, DType dtype, double 
   return {cos(angles).to(arithmetic_dtype(dtype)), sin(angles).to(arithmetic_dtype(dtype))};
 }
 
-// y = R(θ) · x for each pair, so dx = R(θ)ᵀ · dy. A rotation's transpose is its inverse, R(−θ).
-// And R(mθ) q · R(nθ) k = q · R((n − m)θ) k: a logit depends only on the distance n − m.
-Tensor rope(const Tensor& x, const Rotation& rotation) {
-  require_rows("rope", x);
-  const auto& [cos, sin] = rotation;
-  return record(
-      "rope", turn(x, cos, sin, false), {x, cos, sin}, save(cos, sin),
-      [](const Tensor& dy, const Tensor& cos, const Tensor& sin) {
-        return Tensors{turn(dy, cos, sin, true), {}, {}};
-      },
-      [](const Tensors& in) {
-        return composed::rope(in[0], {in[1], in[2]});
-      });
-}
-
 Tensor composed::rope(const Tensor& x, const Rotation& rotation) {
   const int64_t half = x.size(-1) / 2;
   const Tensor a = slice(x, -1, 0, half);
   const Tensor b = slice(x, -1, half, 2 * half);
   const auto& [cos, sin] = rotation;
   return cat({a * cos - b * sin, b * cos + a * sin}, -1).to(x.dtype());
+}
+
+// dx = R(θ)ᵀ · dy, and a rotation's transpose is its inverse, R(−θ).
+Tensor by_hand::rope_backward(const Tensor& dy, const Rotation& rotation) {
+  require_halves("rope_backward", dy);
+  return composed::rope(dy, {rotation.cos, -rotation.sin});
+}
+
+Tensor rope(const Tensor& x, const Rotation& rotation) {
+  require_rows("rope", x);
+  const auto turn = [](const Tensor& x, const Tensor& cos, const Tensor& sin, bool backwards) {
+    Tensor y = empty_like(x);
+    backend(x).rope(x, angles_for("rope", x, cos), angles_for("rope", x, sin), backwards, y);
+    return y;
+  };
+  const auto& [cos, sin] = rotation;
+  return record(
+      "rope", turn(x, cos, sin, false), {x, cos, sin}, save(cos, sin),
+      [turn](const Tensor& dy, const Tensor& cos, const Tensor& sin) {
+        return Tensors{turn(dy, cos, sin, true), {}, {}};
+      },
+      [](const Tensors& in) {
+        return composed::rope(in[0], {in[1], in[2]});
+      });
 }
 
 }  // namespace clearhead

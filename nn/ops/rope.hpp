@@ -24,4 +24,8 @@ namespace composed {
 Tensor rope(const Tensor& x, const Rotation& rotation);
 }
 
+namespace by_hand {
+Tensor rope_backward(const Tensor& dy, const Rotation& rotation);
+}  // namespace by_hand
+
 }  // namespace clearhead

@@ -17,4 +17,10 @@ Tensor softmax(const Tensor& x, int64_t axis = -1);
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets);
 }  // namespace composed
 
+namespace by_hand {
+// From the softmax's result y, and not from its input.
+Tensor softmax_backward(const Tensor& dy, const Tensor& y, int64_t axis = -1);
+Tensor cross_entropy_backward(const Tensor& dloss, const Tensor& logits, const Tensor& targets);
+}  // namespace by_hand
+
 }  // namespace clearhead

@@ -1,3 +1,4 @@
+// SwiGLU:   y = gate · σ(gate) · up.
 #include "nn/ops/fused.hpp"
 
 namespace clearhead {
@@ -8,12 +9,22 @@ Tensor up_half(const Tensor& x) { return slice(x, -1, x.size(-1) / 2, x.size(-1)
 
 }  // namespace
 
-// y = g · σ(g) · u, and σ′ = σ · (1 − σ), so
-// dg = dy · u · σ(g) · (1 + g · (1 − σ(g))),   du = dy · g · σ(g).
+Tensor composed::swiglu(const Tensor& gate_and_up) {
+  const Tensor x = widened(gate_and_up);
+  return (silu(gate_half(x)) * up_half(x)).to(gate_and_up.dtype());
+}
+
+// σ′ = σ · (1 − σ), so (gate · σ)′ = σ · (1 + gate · (1 − σ)).
+Tensor by_hand::swiglu_backward(const Tensor& dy, const Tensor& gate_and_up) {
+  require_halves("swiglu_backward", gate_and_up);
+  const Tensor gate = widened(gate_half(gate_and_up)), up = up_half(gate_and_up), s = sigmoid(gate);
+  require_gradient_shape("swiglu_backward", dy, gate.shape());
+  const Tensor dgate = s * (1 + gate * (1 - s)) * up * dy, dup = s * gate * dy;
+  return cat({dgate, dup}, -1);
+}
+
 Tensor swiglu(const Tensor& gate_and_up) {
-  require_rows("swiglu", gate_and_up);
-  require(gate_and_up.size(-1) % 2 == 0, "swiglu: cannot halve the last axis of {}",
-          gate_and_up.shape());
+  require_halves("swiglu", gate_and_up);
   const Tensor x = detach(gate_and_up);
   const Tensor y = empty_like(gate_half(x));
   backend(x).swiglu(gate_half(x), up_half(x), y);
@@ -25,11 +36,6 @@ Tensor swiglu(const Tensor& gate_and_up) {
         return dx;
       },
       [](const Tensors& in) { return composed::swiglu(in[0]); });
-}
-
-Tensor composed::swiglu(const Tensor& gate_and_up) {
-  const Tensor x = widened(gate_and_up);
-  return (silu(gate_half(x)) * up_half(x)).to(gate_and_up.dtype());
 }
 
 }  // namespace clearhead

@@ -11,4 +11,8 @@ namespace composed {
 Tensor swiglu(const Tensor& gate_and_up);
 }
 
+namespace by_hand {
+Tensor swiglu_backward(const Tensor& dy, const Tensor& gate_and_up);
+}  // namespace by_hand
+
 }  // namespace clearhead

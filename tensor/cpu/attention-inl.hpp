@@ -50,11 +50,9 @@ struct LogitTiles {
   Array tile_of(const Array& x) const { return x[sample][query_head].narrow(0, first_query, rows); }
   T* tile_of_rows(const Array& x) const { return static_cast<T*>(tile_of(x).data); }
 
-  // Under a causal mask the keys from here on are hidden from the whole tile, and are skipped.
-  int64_t key_limit() const {
-    if (!in.causal) return key_count;
-    return std::clamp<int64_t>(first_query + rows + in.causal_offset, 0, key_count);
-  }
+  // The keys outside these are hidden from the whole tile, and are skipped.
+  int64_t key_start() const { return in.first_key(first_query); }
+  int64_t key_limit() const { return in.key_limit(first_query + rows - 1); }
 
   // Fills `logits`. With a soft-cap, `cap_slopes` receives its derivative.
   void compute(int64_t first_key, int64_t count, const Tile<T>* cap_slopes) {
@@ -63,6 +61,7 @@ struct LogitTiles {
     if (in.softcap > 0) cap(count, cap_slopes);
     if (in.mask.present()) apply_mask(first_key, count);
     if (in.causal) hide_the_future(first_key, count);
+    if (in.window > 0) hide_the_distant_past(first_key, count);
   }
 
   void cap(int64_t count, const Tile<T>* slopes) {
@@ -93,6 +92,18 @@ struct LogitTiles {
       for_lanes<T>(tile_queries, [&](auto at) {
         const auto too_early = at(lane_numbers.data()) < V(static_cast<T>(first_seeing));
         at.put(s, select(too_early, V(-infinity), at(s)));
+      });
+    }
+  }
+
+  void hide_the_distant_past(int64_t first_key, int64_t count) {
+    for (int64_t key = 0; key < count; ++key) {
+      const int64_t first_blind = first_key + key - in.causal_offset - first_query + in.window;
+      if (first_blind >= tile_queries) break;
+      T* s = logits.row(key);
+      for_lanes<T>(tile_queries, [&](auto at) {
+        const auto still_sees = at(lane_numbers.data()) < V(static_cast<T>(first_blind));
+        at.put(s, select(still_sees, at(s), V(-infinity)));
       });
     }
   }
@@ -145,7 +156,7 @@ void attend_tile(LogitTiles<T>& tiles, const Tile<T>& mixed, const Array& out,
   OnlineSoftmax<T> softmax;
   prefetch_rows(tiles.tile_of(out));
   mixed.clear(tiles.rows);
-  for (int64_t key = 0; key < tiles.key_limit(); key += tile_keys) {
+  for (int64_t key = tiles.key_start(); key < tiles.key_limit(); key += tile_keys) {
     const int64_t count = std::min(tile_keys, tiles.key_limit() - key);
     tiles.compute(key, count, nullptr);
     softmax.absorb(tiles.logits, count);

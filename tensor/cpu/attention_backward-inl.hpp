@@ -23,20 +23,21 @@ struct GradientTiles : LogitTiles<T> {
     const T *m = this->tile_of_rows(kept.max), *l = this->tile_of_rows(kept.sum);
     for (int64_t i = 0; i < rows; ++i) {
       const T *o = outputs.read(), *d = dout.row(i);
-      expected[i] = sum_over<T>(value_size, [&](auto at) { return at(o) * at(d); });
+      expectations[i] = sum_over<T>(value_size, [&](auto at) { return at(o) * at(d); });
       shift[i] = softmax_shift(m[i]);
       normaliser[i] = softmax_normaliser(l[i]);
     }
   }
 
-  // From S and dP in `logits` and `dlogits`, leaves P and dS = P · (dP − D) there.
+  // From S and dP in `logits` and `dlogits`, leaves P and dS = P · (dP − Σ P · dP) there.
   void softmax_backward(int64_t count) {
     const bool capped = in.softcap > 0;
     for_lanes<T>(tile_queries, [&](auto at) {
-      const V m = at(shift.data()), inverse_l = at(normaliser.data()), d = at(expected.data());
+      const V m = at(shift.data()), inverse_l = at(normaliser.data()),
+              expected = at(expectations.data());
       for (int64_t key = 0; key < count; ++key) {
         const V p = exp(at(logits.row(key)) - m) * inverse_l;
-        const V ds = p * (at(dlogits.row(key)) - d);
+        const V dp = at(dlogits.row(key)), ds = p * (dp - expected);
         at.put(logits.row(key), p);
         at.put(dlogits.row(key), capped ? ds * at(cap_slopes.row(key)) : ds);
       }
@@ -47,7 +48,7 @@ struct GradientTiles : LogitTiles<T> {
   void backpropagate(const Array& dq) {
     prefetch_rows(this->tile_of(dq));
     dqueries.clear(rows);
-    for (int64_t key = 0; key < this->key_limit(); key += tile_keys) {
+    for (int64_t key = this->key_start(); key < this->key_limit(); key += tile_keys) {
       const int64_t count = std::min(tile_keys, this->key_limit() - key);
       this->compute(key, count, &cap_slopes);
       multiply(this->values.from_row(key), dout_t.row(0), dlogits.row(0), count, value_size,
@@ -63,7 +64,7 @@ struct GradientTiles : LogitTiles<T> {
   }
 
   Tile<T> dkeys, dvalues, dqueries, dout, dout_t, dlogits, cap_slopes;
-  PerQuery<T> shift{}, normaliser{}, expected{};  // m, 1 / l, and D = dout · out
+  PerQuery<T> shift{}, normaliser{}, expectations{};  // m, 1 / l, and Σ P · dP = dout · out
 };
 
 // One task owns a key head and all the query heads that read it, so no two add to one place.

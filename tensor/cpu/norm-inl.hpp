@@ -77,10 +77,14 @@ void norm_kernel(NormInputs in, Array y) {
     const T* gain = rows.gain();
     for (int64_t row = 0; row < block.rows; ++row) {
       const std::pair<const T*, T> next = rows.next();
-      T* out = ys.target();
-      for_lanes<T>(block.columns,
-                   [&](auto at) { at.put(out, at(next.first) * next.second * at(gain)); });
-      if (in.cos.present()) rows.rotate_next(out, 1, out);
+      const T* c = next.first;
+      const T inverse_r = next.second;
+      T* y_row = ys.target();
+      for_lanes<T>(block.columns, [&](auto at) {
+        const Vector<T> x_hat = at(c) * inverse_r;
+        at.put(y_row, x_hat * at(gain));
+      });
+      if (in.cos.present()) rows.rotate_next(y_row, 1, y_row);
       ys.commit();
     }
   });
@@ -98,22 +102,20 @@ void norm_backward_rows(const NormInputs& in, const Array& dy, const Array& dx, 
     const std::pair<const T*, T> next = rows.next();
     const T* c = next.first;
     const T inverse_r = next.second;
-    const T* upstream = dys.read();
-    T* g = dxs.target();
+    const T* dy_row = dys.read();
+    T* dx_row = dxs.target();
     if (in.cos.present()) {
-      rows.rotate_next(upstream, -1, g);
-      upstream = g;
+      rows.rotate_next(dy_row, -1, dx_row);
+      dy_row = dx_row;
     }
-    const T along_c = sum_over<T>(width, [&](auto at) { return at(upstream) * at(gain) * at(c); });
-    const T shift = in.centred
-                        ? sum_over<T>(width, [&](auto at) { return at(upstream) * at(gain); }) /
-                              static_cast<T>(width)
-                        : 0;
-    const T slope = along_c * inverse_r * rows.per_column;
+    const auto g = [&](auto at) { return at(dy_row) * at(gain); };
+    const T along_x_hat =
+        sum_over<T>(width, [&](auto at) { return g(at) * at(c); }) * inverse_r * rows.per_column;
+    const T mean_of_g = in.centred ? sum_over<T>(width, g) / static_cast<T>(width) : 0;
     for_lanes<T>(width, [&](auto at) {
-      const Vector<T> d = at(upstream), x_hat = at(c) * inverse_r;
-      at.put(dgain, fma(d, x_hat, at(dgain)));
-      at.put(g, (d * at(gain) - shift - x_hat * slope) * inverse_r);
+      const Vector<T> x_hat = at(c) * inverse_r;
+      at.put(dgain, fma(at(dy_row), x_hat, at(dgain)));
+      at.put(dx_row, (g(at) - mean_of_g - x_hat * along_x_hat) * inverse_r);
     });
     dxs.commit();
   }

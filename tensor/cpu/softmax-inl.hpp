@@ -1,4 +1,5 @@
-// Softmax and cross-entropy, a row at a time. nn/ops/softmax.cpp derives the gradients.
+// Softmax and cross-entropy, a row at a time. nn/ops/softmax.cpp and cross_entropy.cpp derive
+// the gradients.
 
 // What to subtract before exp: the maximum, unless nothing is visible, when −∞ − −∞ would be NaN.
 template <class V>
@@ -46,10 +47,12 @@ void softmax_backward_kernel(const Array& y, const Array& dy, const Array& dx) {
   parallel_rows(y, [&](const Block& block) {
     Rows<T> ys(y, block), dys(dy, block), dxs(dx, block);
     for (int64_t row = 0; row < block.rows; ++row) {
-      const T *p = ys.read(), *dp = dys.read();
-      T* out = dxs.target();
-      const T expected = sum_over<T>(block.columns, [&](auto at) { return at(p) * at(dp); });
-      for_lanes<T>(block.columns, [&](auto at) { at.put(out, at(p) * (at(dp) - expected)); });
+      const T *y_row = ys.read(), *dy_row = dys.read();
+      T* dx_row = dxs.target();
+      const T expected =
+          sum_over<T>(block.columns, [&](auto at) { return at(y_row) * at(dy_row); });
+      for_lanes<T>(block.columns,
+                   [&](auto at) { at.put(dx_row, at(y_row) * (at(dy_row) - expected)); });
       dxs.commit();
     }
   });
@@ -88,8 +91,9 @@ void cross_entropy_backward_kernel(const Array& logits, const Array& targets,
         std::fill_n(dx, block.columns, 0);
       } else {
         const T dloss = dlosses.get<T>(row * dlosses.strides[0]);
-        const T m = kept.max.get<T>(row), factor = dloss / kept.sum.get<T>(row);
-        for_lanes<T>(block.columns, [&](auto at) { at.put(dx, exp(at(x) - m) * factor); });
+        const T m = kept.max.get<T>(row), dloss_over_l = dloss / kept.sum.get<T>(row);
+        // (p − one_hot) · dloss, where p = e^(x − m) / l
+        for_lanes<T>(block.columns, [&](auto at) { at.put(dx, exp(at(x) - m) * dloss_over_l); });
         dx[target] -= dloss;
       }
       results.commit();

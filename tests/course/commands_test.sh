@@ -80,6 +80,8 @@ a_handout_has_no_solutions_and_still_builds() {
   run 0 handout 'the handout'
   lacks 'the handout/examples/exercises' SOLUTION
   lacks 'the handout' 'ch::matmul(ch::transpose(dy, 0, 1), x)'
+  has "$root/nn/ops/norm.cpp" along_x_hat && lacks 'the handout/nn' along_x_hat
+  has 'the handout/nn/ops/norm.cpp' 'Tensor fused_norm('
   has "$root/docs/teaching.md" '### Answers' && lacks 'the handout/docs' '### Answers'
   has 'the handout/examples/exercises/matmul.cpp' 'todo()'
   run 2 handout 'the handout' && has said 'exists already'

@@ -15,8 +15,10 @@ double tolerance_of(DType dtype) {
     case DType::f64: return 1e-12;
     case DType::f32: return 2e-5;
     case DType::bf16: return 0x1p-6;
-    default: return 0;
+    case DType::boolean:
+    case DType::i64: break;
   }
+  return 0;
 }
 
 }  // namespace
@@ -112,7 +114,7 @@ Experiment attention_experiment(const AttentionCase& sizes, DType stored) {
       raw::fill(raw::slice(mask, 2, 1, 2), boolean ? 0 : -HUGE_VAL);
       mask = raw::expand(mask, shape.with(1, c.heads));
     }
-    const AttentionInputs in{q, k, v, mask, 0.3, c.softcap, c.causal, c.causal_offset};
+    const AttentionInputs in{q, k, v, mask, 0.3, c.softcap, c.causal, c.causal_offset, c.window};
     const auto statistic = [&] {
       return t.watch(empty({c.batch, c.heads, c.queries}, arithmetic_dtype(dtype), t.device));
     };

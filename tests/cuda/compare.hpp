@@ -60,6 +60,7 @@ struct AttentionCase {
   int64_t causal_offset = 0;
   double softcap = 0;
   std::optional<DType> mask{};
+  int64_t window = 0;
 };
 
 // Both passes, over q, k and v laid out as a model has them: [batch, length, heads, size].

@@ -16,6 +16,8 @@ constexpr const char* small_model =
 constexpr const char* least_model =
     " --layers 2 --width 8 --heads 2 --mlp 8 --context 8 --batch 4 --eval-windows 8 ";
 
+constexpr const char* with_leash = CLEARHEAD_EXAMPLES "/my_stabiliser";
+
 struct Outcome {
   int status;  // as a shell gives it
   std::string out, errors;

@@ -106,6 +106,8 @@ TEST_CASE("bench and gradcheck report as JSON") {
   const Json checked = json_from(folder, "gradcheck swiglu");
   CHECK(checked.at("passed") == 2);
   CHECK(checked.at("failed") == 0);
+  for (const char* rung : {"kernel", "twin", by_hand::is_included ? "plain_backward" : "twin"})
+    CHECK(checked.at("errors").at(0).at(rung) < 1e-7);
 }
 
 TEST_CASE("a user's stabiliser is trained, reported, checked, saved and sampled") {
@@ -113,16 +115,16 @@ TEST_CASE("a user's stabiliser is trained, reported, checked, saved and sampled"
   json_from(folder,
             std::string("train --out r --steps 3 --qk-norm none --leash 2 --leash-penalty 0.1") +
                 small_model,
-            CLEARHEAD_WITH_LEASH);
+            with_leash);
   CHECK(read_json(folder / "r/run.json").at("leash_penalty") == 0.1);
   CHECK(metrics_of(folder / "r").back().at("leash_strain").at(1).at(1) > 0);
   CHECK(amax(abs(read_safetensors(folder / "r/model/model.safetensors")
                      .tensors.at("model.leash.log_slack")))
             .item() > 0);
-  CHECK(json_from(folder, "gradcheck leash", CLEARHEAD_WITH_LEASH).at("passed") == 1);
-  CHECK(json_from(folder, "sample r --max-tokens 3", CLEARHEAD_WITH_LEASH).at("text") != "");
+  CHECK(json_from(folder, "gradcheck leash", with_leash).at("passed") == 1);
+  CHECK(json_from(folder, "sample r --max-tokens 3", with_leash).at("text") != "");
   CHECK(contains(run_in(folder, "sample r").errors, "--with"));
-  CHECK(contains(run_in(folder, "train --out s --leash-penalty 1", CLEARHEAD_WITH_LEASH).errors,
+  CHECK(contains(run_in(folder, "train --out s --leash-penalty 1", with_leash).errors,
                  "no effect without --leash"));
 }
 
@@ -134,7 +136,7 @@ TEST_CASE("the demo's sentences follow its runs" * doctest::test_suite("slow")) 
     CHECK_MESSAGE(contains(brief.out, part), brief.out);
   CHECK_FALSE(contains(brief.out, "saturated"));
   CHECK(read_json(folder / "runs/demo/none/run.json").at("qk_norm") == "none");
-  CHECK(contains(run_in(folder, "2", CLEARHEAD_TINY_GPT).out, "QK-Norm: rms"));
+  CHECK(contains(run_in(folder, "2", CLEARHEAD_EXAMPLES "/tiny_gpt").out, "QK-Norm: rms"));
 }
 
 TEST_CASE("claims" * doctest::test_suite("slow")) {

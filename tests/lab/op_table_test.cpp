@@ -26,7 +26,10 @@ TEST_CASE("the table's checks catch planted faults") {
   };
   const auto loses_bits = [](const Tensors& in) { return (in[0] + 1e4) - 1e4; };
   CHECK(failed_checks({"", x, wrong_slope}) == "gradient; strided gradient; ");
-  CHECK(failed_checks({"", x, doubled, wrong_slope}) == "twin; ");
+  CHECK(failed_checks({"", x, doubled, wrong_slope}) == "twin's gradient; twin; ");
+  const auto wrong_by_hand = [](const Tensor& dy, const Tensors&) { return Tensors{dy * 2.001}; };
+  CHECK(failed_checks({"", x, doubled, doubled, wrong_by_hand}) ==
+        (by_hand::is_included ? "plain backward; plain backward against the kernel; " : ""));
   CHECK(failed_checks({"", {detach(x[0])}, ignores_strides}) ==
         "strided f64; strided f32; strided bf16; ");
   CHECK(contains(failed_checks({"", {detach(x[0])}, loses_bits}), "f32; strided f32; bf16"));

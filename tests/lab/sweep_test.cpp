@@ -76,10 +76,10 @@ TEST_CASE("arms are laid over the shared flags, from the command line or a file"
 
 TEST_CASE("a dry run writes nothing, and a user's flag can be swept") {
   const ScratchFolder folder;
-  const Json plan = json_from(folder, sweep_least("--leash 1,2 --dry-run"), CLEARHEAD_WITH_LEASH);
+  const Json plan = json_from(folder, sweep_least("--leash 1,2 --dry-run"), with_leash);
   CHECK(plan.at("estimated_seconds") > 0);
   CHECK_FALSE(std::filesystem::exists(folder / "s"));
-  const Json runs = json_from(folder, sweep_least("--leash 1,2"), CLEARHEAD_WITH_LEASH).at("runs");
+  const Json runs = json_from(folder, sweep_least("--leash 1,2"), with_leash).at("runs");
   CHECK(runs[1].at("leash") == 2);
   CHECK(runs[0].at("val_loss") != runs[1].at("val_loss"));
 }

@@ -124,8 +124,11 @@ const char* cudaGetErrorString(cudaError_t status) {
     case cudaErrorLaunchFailure: return emulator::last_fault;
     case cudaErrorStreamCaptureUnsupported: return "not permitted when the stream is capturing";
     case cudaErrorStreamCaptureInvalidated: return "an earlier error spoiled the capture";
-    default: return "not possible in the present state";
+    case cudaErrorInsufficientDriver:
+    case cudaErrorNoDevice:
+    case cudaErrorIllegalState: break;
   }
+  return "not possible in the present state";
 }
 
 cudaError_t cudaGetLastError() { return std::exchange(emulator::last_error, cudaSuccess); }
