@@ -41,7 +41,7 @@ void resolve_latent_attention(GPTConfig& config) {
 GPTConfig GPTConfig::resolved() const {
   GPTConfig config = *this;
   require_size("vocabulary", vocabulary);
-  require_size("layers", layers, 1024);
+  require_size("layers", layers, LayerSet::most_layers);
   require_size("width", width);
   require_size("heads", heads);
   require_size("mlp", mlp);
@@ -60,12 +60,21 @@ GPTConfig GPTConfig::resolved() const {
   require(eps >= 0 && rope_base > 0, "eps cannot be negative, and RoPE's base must be positive");
   require(qk_norm != QKNormForm::l2 || context > 1,
           "the qk-norm l2 starts from log2(context² − context), so it needs a context over 1");
+  require(window >= 0, "window cannot be {}", window);
+  require(branches != Branches::one_norm || norm_place != NormPlace::after,
+          "the branches cannot share a norm before them when their norms come after");
   if (attention == AttentionKind::mla) {
     resolve_latent_attention(config);
   } else {
     require(q_rank == 0 && kv_rank == 0 && rope_dim == 0,
             "q-rank, kv-rank and rope-dim are sizes of latent attention, so they need mla");
   }
+  return config;
+}
+
+GPTConfig GPTConfig::of_layer(int64_t layer) const {
+  GPTConfig config = *this;
+  if (full_layers.contains(layer)) config.window = 0;
   return config;
 }
 

@@ -22,6 +22,10 @@ enum class QKNormForm : std::uint8_t {
 enum class QKNormOrder : std::uint8_t { before_rope, after_rope };
 enum class AttentionKind : std::uint8_t { mha, mla };
 enum class Activation : std::uint8_t { swiglu, gelu, gelu_tanh };
+// Where a block's two branches, attention and the MLP, have their norms.
+enum class NormPlace : std::uint8_t { before, after, both };
+// What the MLP reads: the stream after attention, the stream before it, or attention's own input.
+enum class Branches : std::uint8_t { in_turn, side_by_side, one_norm };
 
 // Their names in flags and files, in the same order.
 inline constexpr std::array qk_norm_names = {
@@ -29,8 +33,22 @@ inline constexpr std::array qk_norm_names = {
 inline constexpr std::array qk_norm_order_names = {"before-rope", "after-rope"};
 inline constexpr std::array attention_names = {"mha", "mla"};
 inline constexpr std::array activation_names = {"swiglu", "gelu", "gelu-tanh"};
+inline constexpr std::array norm_place_names = {"before", "after", "both"};
+inline constexpr std::array branches_names = {"in-turn", "side-by-side", "one-norm"};
 
 inline const char* name_of(QKNormForm form) { return qk_norm_names[static_cast<size_t>(form)]; }
+
+// Some of a model's layers. Unlike a std::bitset, it can be part of a constexpr config.
+struct LayerSet {
+  static constexpr int64_t most_layers = 1024;
+
+  constexpr bool contains(int64_t layer) const {
+    return (words.at(layer / 64) >> layer % 64 & 1) != 0;
+  }
+  constexpr void insert(int64_t layer) { words.at(layer / 64) |= uint64_t{1} << layer % 64; }
+
+  std::array<uint64_t, most_layers / 64> words = {};
+};
 
 // The defaults are the `tiny` preset. A size of 0 is worked out from the others.
 struct GPTConfig {
@@ -64,8 +82,15 @@ struct GPTConfig {
   double eps = 1e-6;
   double rope_base = 10000;
 
+  NormPlace norm_place = NormPlace::before;
+  Branches branches = Branches::in_turn;
+  int64_t window = 0;         // how many tokens a query sees, with its own; 0 for all
+  LayerSet full_layers = {};  // which have no window
+
   // With every size filled in. Refuses a combination that has no meaning, and says why.
   GPTConfig resolved() const;
+  // What one block is built from: the same, with whatever varies between the layers settled.
+  GPTConfig of_layer(int64_t layer) const;
 
   int64_t longest_text() const { return positions > 0 ? positions : context; }
   // The channels of a head that RoPE turns.

@@ -2,34 +2,9 @@
 // swap those parts for GPT-2's, Llama's or Qwen's.
 #pragma once
 
-#include "attention/self_attention.hpp"
-#include "layers.hpp"
+#include "block.hpp"
 
 namespace clearhead {
-
-class MLP : public Module {
- public:
-  MLP(const GPTConfig& config, RandomKey key);
-  Tensor forward(const Tensor& x) const;
-
- private:
-  Activation activation_;
-  Tensor up_, up_bias_, down_, down_bias_;  // for SwiGLU, `up_` has the gate's rows too
-};
-
-class Block : public Module {
- public:
-  Block(const GPTConfig& config, RandomKey key);
-  Tensor forward(Tensor x, const AttentionCall& call) const;
-  const SelfAttention& attention() const { return *attention_; }
-
- private:
-  Norm attention_norm_;
-  std::unique_ptr<SelfAttention> attention_;
-  Norm mlp_norm_;
-  MLP mlp_;
-  double dropout_;
-};
 
 class GPT : public Module {
  public:
@@ -46,7 +21,7 @@ class GPT : public Module {
 
   // Hooks run in the order of adding. Add stabilisers before making an optimizer.
   void add_stabiliser(const std::string& name, Stabiliser stabiliser);
-  const std::vector<Stabiliser>& stabilisers() const { return stabilisers_; }
+  const std::vector<Stabiliser>& stabilisers() const { return layers_->stabilisers; }
   // Calls `step` inside every stabiliser's around_step, of which the first added is outermost.
   void run_step(const StepContext& context, const std::function<void()>& step) const;
 
@@ -54,20 +29,28 @@ class GPT : public Module {
   Tensor logit_bound() const;
 
   const GPTConfig& config() const { return config_; }
-  const std::vector<Block>& blocks() const { return blocks_; }
+  const std::vector<Block>& blocks() const { return layers_->blocks; }
   Device device() const { return embedding_.table.device(); }
   DType dtype() const { return embedding_.table.dtype(); }
 
  private:
+  // A graph that will run a block again holds these too, so it may outlive the model.
+  struct Layers {
+    Tensor run(int64_t layer, const Tensor& x, const Rotation& rotation, Pass& pass) const;
+
+    std::vector<Block> blocks;
+    std::vector<Stabiliser> stabilisers;
+  };
+
   std::pair<Tensor, Rotation> embed(const Tensor& ids, const Pass& pass) const;
-  Tensor run_block(int64_t layer, const Tensor& x, const Rotation& rotation, Pass& pass) const;
+  Tensor run_recomputed(int64_t layer, const Tensor& x, const Rotation& rotation, Pass& pass) const;
+  void report_logit_bound(Pass& pass) const;
 
   GPTConfig config_;
   Embedding embedding_;
-  std::vector<Block> blocks_;
+  std::shared_ptr<Layers> layers_ = std::make_shared<Layers>();
   Norm final_norm_;
   Tensor position_table_, output_table_;
-  std::vector<Stabiliser> stabilisers_;
 };
 
 }  // namespace clearhead

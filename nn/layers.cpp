@@ -34,6 +34,8 @@ Norm::Norm(int64_t width, double eps, bool centred)
       bias(centred ? add_parameter("bias", zeros({width})) : Tensor()),
       eps_(eps) {}
 
+Norm::Norm(const GPTConfig& config) : Norm(config.width, config.eps, config.layer_norm) {}
+
 Tensor Norm::forward(const Tensor& x, std::optional<DType> result) const {
   if (bias.defined()) return layer_norm(x, gain, bias, eps_).to(result.value_or(x.dtype()));
   return rms_norm(x, gain, eps_, result);

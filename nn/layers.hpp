@@ -1,6 +1,7 @@
 // The usual small modules.
 #pragma once
 
+#include "config.hpp"
 #include "module.hpp"
 
 namespace clearhead {
@@ -26,6 +27,7 @@ class Embedding : public Module {
 class Norm : public Module {
  public:
   Norm(int64_t width, double eps, bool centred);
+  explicit Norm(const GPTConfig& config);  // for that model's residual stream
   Tensor forward(const Tensor& x, std::optional<DType> result = {}) const;
 
   Tensor gain, bias;

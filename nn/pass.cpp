@@ -2,6 +2,7 @@
 
 #include "autograd/ops.hpp"
 #include "autograd/record.hpp"
+#include "nn/ops/dropout.hpp"
 
 namespace clearhead {
 
@@ -20,6 +21,10 @@ void Site::report(const std::string& name, const Tensor& value, Combine combine)
 Tensor Pass::metric(const std::string& name) const {
   require(metrics.contains(name), "this pass reported no {}; were its statistics on?", name);
   return metrics.at(name).value();
+}
+
+Tensor Pass::dropout(const Tensor& x, double p, int64_t site) const {
+  return noise_counter.defined() ? clearhead::dropout(x, p, noise_counter, site) : x;
 }
 
 void Pass::merge_metrics(const Pass& other, int64_t parts) {

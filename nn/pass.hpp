@@ -25,6 +25,8 @@ struct Pass {
   void merge_metrics(const Pass& other, int64_t parts);
 
   void add_loss(const Tensor& term) { extra_losses.push_back(term); }
+  // Does nothing without a noise_counter. Each place in a model has a `site` of its own.
+  Tensor dropout(const Tensor& x, double p, int64_t site) const;
   int64_t first_position() const { return cache != nullptr ? cache->length() : 0; }
 
   std::optional<DType> matmul_dtype = {};  // bf16 for mixed precision

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "module.hpp"
+#include "ops/attention.hpp"
 #include "pass.hpp"
 
 namespace clearhead {
@@ -36,11 +37,29 @@ struct Stabiliser : Module {
   // Runs under NoGrad after clipping, and must call `step`, which updates the weights.
   std::function<void(const StepContext&, const std::function<void()>& step)> around_step;
 
-  // Changing q, k or the logits voids QK-Norm's bound on them, unless this says that it holds.
+  // Changing q, k, the logits or the options voids QK-Norm's bound, unless this says that it holds.
   bool keeps_logit_bound = false;
 
-  // Whether a model gives other logits with it than without, so that loading the model needs it.
-  bool changes_forward() const { return on_queries_and_keys || on_logits || on_weights; }
+  // Attention's options, just before it runs. This is the place to give it sinks or a mask.
+  std::function<void(AttentionOptions&, const Site&)> on_options;
+
+  // The heads' outputs, [batch, heads, length, size], before they are joined and projected. `input`
+  // is what attention read, [batch, length, width].
+  std::function<Tensor(const Tensor& attended, const Tensor& input, const Site&)> on_attended;
+
+  // Each matrix of a block as it is used, under its name in weights(), such as "blocks.0.mlp.up".
+  // What this returns is used in its place.
+  std::function<Tensor(const Tensor& weight, const std::string& name, const Site&)> on_weight;
+
+  // On the learning rates. The command passes them to Optimizer::set_rate_factor.
+  std::map<Role, double> rate_factors;
+
+  // Whether a model gives other logits with it than without.
+  bool changes_forward() const {
+    return on_queries_and_keys || on_logits || on_weights || on_options || on_attended || on_weight;
+  }
+  // Whether a model that was saved with it can be loaded only with it.
+  bool is_part_of_model() const { return changes_forward() || !parameters().empty(); }
 };
 
 }  // namespace clearhead

@@ -52,6 +52,14 @@ std::vector<ModelCase> model_table(const Variants& variants) {
   gpt2.tied_embeddings = false;
   gpt2.width = 8;
   gpt2.positions = 16;
+  GPTConfig& sandwich = add("norms on both sides, a window", QKNormForm::rms).config;
+  sandwich.norm_place = NormPlace::both;
+  sandwich.window = 2;
+  sandwich.full_layers.insert(1);
+  GPTConfig& after = add("norms after, side by side", QKNormForm::none).config;
+  after.norm_place = NormPlace::after;
+  after.branches = Branches::side_by_side;
+  add("one norm", QKNormForm::none).config.branches = Branches::one_norm;
   add("dropout", QKNormForm::rms).config.dropout = 0.2;
   for (const Variant& variant : variants) {
     if (!variant.has_exact_gradient) continue;
@@ -63,7 +71,7 @@ std::vector<ModelCase> model_table(const Variants& variants) {
 
 std::unique_ptr<GPT> randomised_model(const ModelCase& model, const Variants& variants,
                                       uint64_t seed) {
-  auto gpt = std::make_unique<GPT>(model.config, seed);
+  auto gpt = std::make_unique<GPT>(configured(model.config, variants, model.flags), seed);
   add_variants(*gpt, variants, model.flags);
   gpt->to(DType::f64);
   const NoGrad only_setting;

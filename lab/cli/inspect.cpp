@@ -7,7 +7,6 @@
 #include "lab/inference/inspection.hpp"
 #include "lab/inference/patterns.hpp"
 #include "lab/models/weight_files.hpp"
-#include "lab/models/weight_names.hpp"
 #include "lab/report/report.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/support/text.hpp"
@@ -35,8 +34,7 @@ void require_replaceable_dump(const std::string& path) {
 void write_dump(const std::string& path, const Inspection& found, const GPT& model,
                 const std::string& name) {
   NamedTensors dump = {{"logits", found.logits}, {"loss", found.loss}};
-  for (const auto& [weight, gradient] :
-       WeightFiles(find_model(name), model).renamed(stored_gradients(model))) {
+  for (const auto& [weight, gradient] : WeightFiles(find_model(name), model).gradients(model)) {
     dump["grad." + weight] = gradient;
   }
   write_safetensors(path, {dump});

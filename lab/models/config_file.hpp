@@ -1,7 +1,8 @@
 // config.json: our GPT in the terms of Hugging Face `transformers`, and the other way.
 #pragma once
 
-#include "lab/records/setting.hpp"
+#include "lab/models/families/family.hpp"
+#include "nn/variants.hpp"
 
 namespace clearhead {
 
@@ -12,11 +13,16 @@ struct ModelDescription {
   FlagValues flags;
 };
 
-// The model_type is gpt2, llama, qwen2 or qwen3 where one of those has the same forward pass, and
-// otherwise `clearhead`, so that `transformers` never loads the model as something that it is not.
-// Entries of `inherited` that are none of our business, such as the end token, are kept.
-nlohmann::json describe_model(ModelDescription model, const nlohmann::json& inherited);
+// The model_type is that of a family which has the same forward pass, and otherwise `clearhead`, so
+// that `transformers` never loads the model as something that it is not. `inherited` is the file
+// that the model started from, or null. Its type is kept if it can be, and so are its entries that
+// are none of our business, such as the end token.
+Json describe_model(ModelDescription model, const Json& inherited);
 // Refuses, by name, a setting or a variant that would change the arithmetic and is not among ours.
-ModelDescription read_description(const nlohmann::json& config, const Variants& available);
+ModelDescription read_description(const Json& config, const Variants& available);
+
+// Whose names the folder's weights have. For the type `clearhead`, that is the nearest family.
+const Family& family_of(const Json& config);
+const Family& family_in(const std::filesystem::path& folder);
 
 }  // namespace clearhead

@@ -14,6 +14,21 @@ std::filesystem::path find_model(const std::string& model);
 GPT load_model(const std::string& model, const Variants& variants = with_built_in_variants(),
                DType dtype = DType::f32);
 
+struct SaveOptions {
+  // By default, that of `origin`; or else bytes, if the vocabulary is 256; or else none.
+  std::optional<Tokenizer> tokenizer = {};
+  // The MODEL that it was loaded from, whose type, special tokens and chat template it keeps.
+  std::string origin = {};
+  // As add_variants was given them, if a stabiliser is part of the model.
+  Variants variants = with_built_in_variants();
+  FlagValues flags = {};
+};
+
+// Writes a folder that load_model reads, and that `transformers` reads too if one of its types has
+// this forward pass. The folder must be new or empty, or be one that this function wrote.
+void save_model(const GPT& model, const std::filesystem::path& folder,
+                const SaveOptions& options = {});
+
 // `model` may also be a tokenizer.json itself.
 Tokenizer load_tokenizer(const std::string& model);
 

@@ -1,6 +1,7 @@
 #include "lab/models/weight_files.hpp"
 
 #include "autograd/ops.hpp"
+#include "lab/models/config_file.hpp"
 #include "lab/models/weight_names.hpp"
 #include "lab/support/json_file.hpp"
 
@@ -20,7 +21,7 @@ void assign_rows(const Tensor& rows, const Tensor& piece) {
 }  // namespace
 
 WeightFiles::WeightFiles(const std::filesystem::path& folder, const GPT& model)
-    : listing_(folder / "model.safetensors") {
+    : family_(family_in(folder)), listing_(folder / "model.safetensors") {
   const std::filesystem::path index = folder / "model.safetensors.index.json";
   if (!std::filesystem::exists(listing_) && std::filesystem::exists(index)) {
     open_shards(listing_ = index);
@@ -54,13 +55,12 @@ void WeightFiles::open_shards(const std::filesystem::path& index) {
 }
 
 void WeightFiles::match(const GPT& model) {
-  const NamedTensors weights = stored_weights(model);
-  const std::string prefix = stored_prefix(model.config()),
-                    embedding = stored_embedding_name(model.config());
+  const NamedTensors weights = stored_weights(model, family_);
+  const std::string prefix = family_.names.prefix, embedding = stored_embedding_name(family_);
   for (SafetensorsReader& file : files_) {
     for (const auto& [name, entry] : file.entries()) {
       if (is_stored_constant(name)) continue;
-      const bool is_tied_copy = name == stored_output_name && model.config().tied_embeddings;
+      const bool is_tied_copy = name == family_.names.output && model.config().tied_embeddings;
       const std::string ours = is_tied_copy             ? embedding
                                : weights.contains(name) ? name
                                                         : prefix + name;
@@ -82,13 +82,14 @@ void WeightFiles::match(const GPT& model) {
   if (tied_copy_ && places_.emplace(embedding, *tied_copy_).second)
     tied_copy_.reset();  // it was the only one
   for (const auto& [name, weight] : weights) {
-    require(places_.contains(name), "the tensor {} is missing{}", name,
-            name == stored_output_name ? ", and config.json does not set tie_word_embeddings" : "");
+    require(
+        places_.contains(name), "the tensor {} is missing{}", name,
+        name == family_.names.output ? ", and config.json does not set tie_word_embeddings" : "");
   }
 }
 
 void WeightFiles::fill(const GPT& model) {
-  const NamedTensors weights = stored_weights(model);
+  const NamedTensors weights = stored_weights(model, family_);
   for (const auto& [name, place] : places_) {
     place.file->read_in_pieces(place.name,
                                [&weight = weights.at(name)](int64_t first, const Tensor& piece) {
@@ -96,18 +97,18 @@ void WeightFiles::fill(const GPT& model) {
                                });
   }
   if (!tied_copy_) return;
-  const Tensor& table = weights.at(stored_embedding_name(model.config()));
+  const Tensor& table = weights.at(stored_embedding_name(family_));
   tied_copy_->file->read_in_pieces(tied_copy_->name, [&](int64_t first, const Tensor& piece) {
     require(
         amax(rows_for(table, first, piece).to(Device::cpu) != piece.to(table.dtype())).item() == 0,
         "{}: {} differs from the embedding, though config.json has tie_word_embeddings",
-        listing_.string(), stored_output_name);
+        listing_.string(), family_.names.output);
   });
 }
 
-NamedTensors WeightFiles::renamed(const NamedTensors& stored) const {
+NamedTensors WeightFiles::gradients(const GPT& model) const {
   NamedTensors theirs;
-  for (const auto& [name, x] : stored) theirs[places_.at(name).name] = x;
+  for (const auto& [name, x] : stored_gradients(model, family_)) theirs[places_.at(name).name] = x;
   return theirs;
 }
 

@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "lab/models/families/family.hpp"
 #include "nn/gpt.hpp"
 #include "tensor/safetensors_reader.hpp"
 
@@ -15,8 +16,8 @@ class WeightFiles {
 
   // Converts them as it goes, and holds no more than a few rows beside the model.
   void fill(const GPT& model);
-  // The same tensors, renamed from stored_weights()'s names to those that these files use.
-  NamedTensors renamed(const NamedTensors& stored) const;
+  // Under the names that these files use.
+  NamedTensors gradients(const GPT& model) const;
 
  private:
   struct Place {
@@ -27,6 +28,7 @@ class WeightFiles {
   void open_shards(const std::filesystem::path& index);
   void match(const GPT& model);
 
+  const Family& family_;
   std::filesystem::path listing_;  // the one file, or the index
   std::list<SafetensorsReader> files_;
   std::map<std::string, Place> places_;

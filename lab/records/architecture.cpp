@@ -1,11 +1,35 @@
 #include "lab/records/architecture.hpp"
 
+#include "tensor/json.hpp"
+
 namespace clearhead {
+namespace {
+
+Setting layers_setting(const std::string& name, LayerSet& layers) {
+  const auto get = [&layers] {
+    Setting::Words numbers;
+    for (int64_t layer = 0; layer < LayerSet::most_layers; ++layer) {
+      if (layers.contains(layer)) numbers.push_back(std::to_string(layer));
+    }
+    return numbers;
+  };
+  const auto set = [name, &layers](const Setting::Words& numbers) {
+    layers = {};
+    for (const std::string& number : numbers) {
+      int64_t layer = 0;
+      whole_setting(name, layer, {0, LayerSet::most_layers - 1}, "").set({number});
+      layers.insert(layer);
+    }
+  };
+  return {name, "", "N...", get, set};
+}
+
+}  // namespace
 
 Settings architecture_flags(GPTConfig& config) {
   Settings table = affecting(
       Effect::sizes,
-      {whole_setting("layers", config.layers, {1, 1024}, "Transformer blocks"),
+      {whole_setting("layers", config.layers, {1, LayerSet::most_layers}, "Transformer blocks"),
        whole_setting("width", config.width, a_size, "channels of the residual stream"),
        whole_setting("heads", config.heads, a_size, "query heads"),
        whole_setting("mlp", config.mlp, a_size, "hidden channels of the MLP"),
@@ -40,8 +64,21 @@ Settings architecture_settings(GPTConfig& config) {
                  switch_setting("mlp-bias", config.mlp_bias, ""),
                  switch_setting("tied-embeddings", config.tied_embeddings, ""),
                  real_setting("eps", config.eps, {0}, ""),
-                 real_setting("rope-base", config.rope_base, above_zero, "")});
+                 real_setting("rope-base", config.rope_base, above_zero, ""),
+                 choice_setting("norm-place", config.norm_place, norm_place_names, ""),
+                 choice_setting("branches", config.branches, branches_names, ""),
+                 whole_setting("window", config.window, {0, a_size.most}, ""),
+                 layers_setting("full-layers", config.full_layers)});
   return table;
+}
+
+Json differences(GPTConfig config, GPTConfig other) {
+  const Settings ours = architecture_settings(config), theirs = architecture_settings(other);
+  Settings differing;
+  for (size_t i = 0; i < ours.size(); ++i) {
+    if (ours[i].get() != theirs[i].get()) differing.push_back(ours[i]);
+  }
+  return settings_to_json(differing);
 }
 
 }  // namespace clearhead

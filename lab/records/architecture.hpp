@@ -10,4 +10,7 @@ Settings architecture_flags(GPTConfig& config);
 // All that decide what a trained model computes.
 Settings architecture_settings(GPTConfig& config);
 
+// The settings in which `config` differs from `other`, with its values.
+nlohmann::json differences(GPTConfig config, GPTConfig other);
+
 }  // namespace clearhead

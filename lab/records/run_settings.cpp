@@ -52,7 +52,11 @@ void RunSettings::resolve() {
   if (batch == 0) batch = sizes.batch;
   if (warmup < 0) warmup = steps / 20;
   for (std::string& path : data) path = std::filesystem::absolute(path).lexically_normal();
-  model = model.resolved();
+  model = configured(model, variants, variant_flags).resolved();
+  const Json unsettled = differences(configured(model, variants, variant_flags).resolved(), model);
+  require(unsettled.empty(),
+          "a variant must set the config's fields, and not scale them: run again, it gives {}",
+          unsettled.dump());
   require(batch % accumulate == 0, "--accumulate {} does not divide the batch of {} evenly",
           accumulate, batch);
 }

@@ -1,7 +1,7 @@
 #include "lab/training/run_setup.hpp"
 
-#include "lab/models/config_file.hpp"
 #include "lab/models/model_folder.hpp"
+#include "lab/models/side_files.hpp"
 #include "lab/support/hash.hpp"
 #include "lab/support/json_file.hpp"
 #include "tensor/file.hpp"
@@ -10,37 +10,6 @@ namespace clearhead {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Where a tokenizer's special tokens and chat template are. Empty for a file that stands alone.
-fs::path folder_of_tokenizer(const fs::path& named) {
-  if (!fs::exists(named) || fs::is_directory(named)) return find_model(named);
-  return named.filename() == "tokenizer.json" ? fs::absolute(named).parent_path() : "";
-}
-
-// Empty if the folder has no such file.
-Json object_in(const fs::path& folder, const char* name) {
-  return !folder.empty() && fs::exists(folder / name) ? read_json_object(folder / name)
-                                                      : Json::object();
-}
-
-std::map<std::string, std::string> files_to_inherit(const fs::path& model,
-                                                    const fs::path& tokenizer) {
-  Json config = object_in(model, "config.json");
-  const Json of_tokenizer = object_in(tokenizer, "config.json");
-  for (const char* id : {"bos_token_id", "eos_token_id", "pad_token_id"})
-    config[id] = of_tokenizer.value(id, Json());
-  std::map<std::string, std::string> files = {{"config.json", config.dump()}};
-  for (const char* name :
-       {"generation_config.json", "tokenizer_config.json", "special_tokens_map.json"}) {
-    if (const Json object = object_in(tokenizer, name); !object.empty())
-      files[name] = object.dump(2);
-  }
-  if (const fs::path chat = tokenizer / "chat_template.jinja";
-      !tokenizer.empty() && fs::exists(chat)) {
-    files[chat.filename()] = read_file(chat, 16 << 20);
-  }
-  return files;
-}
 
 void hash_weights(const fs::path& folder, Hash& hash) {
   std::set<fs::path> files(fs::directory_iterator(folder), {});
@@ -64,7 +33,7 @@ void RunSetup::read_sources(const fs::path& checkpoint) {
                                                       : fs::path(tokenizer);
   tokens = load_tokenizer(with_tokenizer);
   model.vocabulary = tokens.size();
-  initial_files = files_to_inherit(initial_folder, folder_of_tokenizer(with_tokenizer));
+  initial_files = files_to_inherit(initial_folder, with_tokenizer);
   Hash hash;
   hash.add(tokens.json());
 

@@ -19,7 +19,7 @@ struct RunSetup : RunSettings {
   Tokenizer tokens;
   std::string source_hash;  // of the tokenizer and the initial weights
   std::filesystem::path initial_folder;
-  std::map<std::string, std::string> initial_files;  // the small ones, by name
+  std::map<std::string, std::string> initial_files;  // see files_to_inherit
 };
 
 }  // namespace clearhead

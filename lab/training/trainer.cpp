@@ -77,6 +77,12 @@ Trainer::Trainer(const RunSetup& settings)
       noise_counters_(zeros({part_count(), 3}, DType::i64, device())) {
   model_.to(device());
   optimizer_ = make_optimizer(model_, settings_);
+  for (const Role role : {Role::hidden, Role::embedding, Role::gain}) {
+    double factor = 1;
+    for (const Stabiliser& stabiliser : model_.stabilisers())
+      factor *= stabiliser.rate_factors.contains(role) ? stabiliser.rate_factors.at(role) : 1;
+    optimizer_->set_rate_factor(role, factor);
+  }
   prepare_step();
 }
 

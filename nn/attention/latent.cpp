@@ -1,8 +1,9 @@
 #include "nn/attention/latent.hpp"
 
-#include <algorithm>
 #include <cmath>
 
+#include "autograd/anomaly.hpp"
+#include "nn/hooks.hpp"
 #include "nn/ops.hpp"
 
 namespace clearhead {
@@ -47,31 +48,36 @@ double LatentAttention::scale() const {
 Tensor LatentAttention::forward(const Tensor& x, const AttentionCall& call) const {
   require(x.rank() == 3 && x.size(2) == config_.width,
           "attention: needs an input [batch, length, {}], not {}", config_.width, x.shape());
+  const ModuleScope named("attention");
   const bool keys_are_needed =
-      call.site.pass.probes ||
-      std::any_of(call.stabilisers.begin(), call.stabilisers.end(),
-                  [](const Stabiliser& s) { return bool(s.on_queries_and_keys); });
+      call.site.pass.probes || hooks::any(&Stabiliser::on_queries_and_keys, call) ||
+      hooks::any(&Stabiliser::on_options, call) || hooks::any(&Stabiliser::on_weight, call);
   const bool absorbs = call.site.pass.cache != nullptr && !keys_are_needed;
-  const Projections parts = project(x, call.rotation);
-  return linear(join_heads(absorbs ? attend_absorbed(parts, call) : attend_expanded(parts, call)),
-                out_);
+  const Projections parts = project(x, call);
+  const Tensor attended = absorbs ? attend_absorbed(parts, call) : attend_expanded(parts, call);
+  return linear(join_heads(hooks::attended(attended, x, call)), weight(out_, call));
+}
+
+Tensor LatentAttention::weight(const Tensor& matrix, const AttentionCall& call) const {
+  return hooks::Weights{*this, "attention", call}(matrix);
 }
 
 LatentAttention::Projections LatentAttention::project(const Tensor& x,
-                                                      const Rotation& rotation) const {
+                                                      const AttentionCall& call) const {
   const GPTConfig& c = config_;
-  const Tensors down = split(linear(x, down_), {c.q_rank, c.kv_rank, c.rope_dim}, 2);
-  const Tensors q = split(linear(q_latent_norm_.forward(down[0]), q_up_),
+  const Tensors down = split(linear(x, weight(down_, call)), {c.q_rank, c.kv_rank, c.rope_dim}, 2);
+  const Tensors q = split(linear(q_latent_norm_.forward(down[0]), weight(q_up_, call)),
                           {c.heads * c.head_size, c.heads * c.rope_dim}, 2);
-  return {split_heads(q[0], c.heads),
-          rotary_norm_->forward({split_heads(q[1], c.heads), split_heads(down[2], 1)}, rotation),
-          kv_latent_norm_.forward(down[1])};
+  return {
+      split_heads(q[0], c.heads),
+      rotary_norm_->forward({split_heads(q[1], c.heads), split_heads(down[2], 1)}, call.rotation),
+      kv_latent_norm_.forward(down[1])};
 }
 
 // For training: make every head's keys and values, and join the two parts of q and of k.
 Tensor LatentAttention::attend_expanded(const Projections& parts, const AttentionCall& call) const {
   const int64_t heads = config_.heads, size = heads * config_.head_size;
-  const Tensors kv = split(linear(parts.latent, kv_up_), {size, size}, 2);
+  const Tensors kv = split(linear(parts.latent, weight(kv_up_, call)), {size, size}, 2);
   const QueriesAndKeys content =
       content_norm_->forward({parts.content_q, split_heads(kv[0], heads)}, {});
   const Tensor q = cat({content.q, parts.rotary.q}, 3);

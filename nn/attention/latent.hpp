@@ -29,7 +29,8 @@ class LatentAttention : public SelfAttention {
     Tensor latent;          // [batch, length, kv_rank]
   };
 
-  Projections project(const Tensor& x, const Rotation& rotation) const;
+  Tensor weight(const Tensor& matrix, const AttentionCall& call) const;
+  Projections project(const Tensor& x, const AttentionCall& call) const;
   Tensor attend_expanded(const Projections& parts, const AttentionCall& call) const;
   Tensor attend_absorbed(const Projections& parts, const AttentionCall& call) const;
   double scale() const;

@@ -1,5 +1,7 @@
 #include "nn/attention/multi_head.hpp"
 
+#include "autograd/anomaly.hpp"
+#include "nn/hooks.hpp"
 #include "nn/ops.hpp"
 #include "tensor/create.hpp"
 
@@ -20,13 +22,17 @@ MultiHeadAttention::MultiHeadAttention(const GPTConfig& config, RandomKey key)
 Tensor MultiHeadAttention::forward(const Tensor& x, const AttentionCall& call) const {
   require(x.rank() == 3 && x.size(2) == config_.width,
           "attention: needs an input [batch, length, {}], not {}", config_.width, x.shape());
+  const ModuleScope named("attention");
+  const hooks::Weights weight = {*this, "attention", call};
   const int64_t heads = config_.heads, kv_heads = config_.kv_heads;
   const Shape by_head = {x.size(0), x.size(1), heads + 2 * kv_heads, config_.head_size};
-  Tensors qkv = split(reshape(linear(x, qkv_, qkv_bias_), by_head), {heads, kv_heads, kv_heads}, 2);
+  Tensors qkv =
+      split(reshape(linear(x, weight(qkv_), qkv_bias_), by_head), {heads, kv_heads, kv_heads}, 2);
   for (Tensor& part : qkv) part = transpose(part, 1, 2);
 
   const auto [q, k] = qk_norm_->forward({qkv[0], qkv[1]}, call.rotation);
-  return linear(join_heads(attend(q, k, qkv[2], qk_norm_->scale(), call)), out_, out_bias_);
+  const Tensor attended = attend(q, k, qkv[2], qk_norm_->scale(), call);
+  return linear(join_heads(hooks::attended(attended, x, call)), weight(out_), out_bias_);
 }
 
 Tensor MultiHeadAttention::logit_bound() const {

@@ -1,36 +1,17 @@
 #include "nn/attention/self_attention.hpp"
 
-#include <algorithm>
-
 #include "autograd/record.hpp"
+#include "nn/attention/latent.hpp"
+#include "nn/attention/multi_head.hpp"
+#include "nn/hooks.hpp"
 #include "nn/ops.hpp"
 #include "tensor/create.hpp"
 
 namespace clearhead {
 namespace {
 
-using ScoreHook = decltype(Stabiliser::on_logits);
-
-// One stabiliser's hook after another. Empty if none has set it.
-std::function<Tensor(const Tensor&)> chained(ScoreHook Stabiliser::*hook,
-                                             const AttentionCall& call) {
-  const auto& all = call.stabilisers;
-  if (std::none_of(all.begin(), all.end(), [&](const auto& s) { return bool(s.*hook); })) return {};
-  return [hook, &call](Tensor scores) {
-    const Shape shape = scores.shape();
-    const DType dtype = scores.dtype();
-    for (const Stabiliser& stabiliser : call.stabilisers) {
-      if (stabiliser.*hook) scores = (stabiliser.*hook)(scores, call.site).to(dtype);
-      require(scores.shape() == shape, "a stabiliser turned attention's scores from {} into {}",
-              shape, scores.shape());
-    }
-    return scores;
-  };
-}
-
 composed::ScoreEdits edits_of(const AttentionCall& call) {
-  composed::ScoreEdits edits = {chained(&Stabiliser::on_logits, call),
-                                chained(&Stabiliser::on_weights, call)};
+  composed::ScoreEdits edits = hooks::score_edits(call);
   if (!call.site.pass.patterns) return edits;
   edits.weights = [edit = edits.weights, &call](Tensor weights) {
     if (edit) weights = edit(weights);
@@ -90,9 +71,7 @@ Tensor SelfAttention::matrix_by_head(const std::string& name, int64_t heads) con
 
 Tensor SelfAttention::attend(Tensor q, Tensor k, Tensor v, double scale,
                              const AttentionCall& call) {
-  for (const Stabiliser& stabiliser : call.stabilisers) {
-    if (stabiliser.on_queries_and_keys) stabiliser.on_queries_and_keys(q, k, call.site);
-  }
+  hooks::change_queries_and_keys(q, k, call);
   q = q.to(v.dtype());  // an f32 gain may have widened them
   k = k.to(v.dtype());
   if (KVCache* cache = call.site.pass.cache) {
@@ -101,6 +80,7 @@ Tensor SelfAttention::attend(Tensor q, Tensor k, Tensor v, double scale,
   }
   AttentionCall scaled = call;
   scaled.options.scale = scale;
+  scaled.options = hooks::options(scaled.options, call);
   if (call.site.pass.probes) report_probes(q, k, scaled);
   return report_statistics(mix_values(q, k, v, scaled), call.site);
 }
@@ -108,6 +88,11 @@ Tensor SelfAttention::attend(Tensor q, Tensor k, Tensor v, double scale,
 Tensor SelfAttention::attend_to_logits(const Tensor& logits, const Tensor& v,
                                        const AttentionCall& call) {
   return report_statistics(composed::attend(logits, v, call.options, edits_of(call)), call.site);
+}
+
+std::unique_ptr<SelfAttention> make_attention(const GPTConfig& config, RandomKey key) {
+  if (config.attention == AttentionKind::mla) return std::make_unique<LatentAttention>(config, key);
+  return std::make_unique<MultiHeadAttention>(config, key);
 }
 
 }  // namespace clearhead

@@ -48,4 +48,7 @@ class SelfAttention : public Module {
   static Tensor attend_to_logits(const Tensor& logits, const Tensor& v, const AttentionCall& call);
 };
 
+// Of the kind that the config names.
+std::unique_ptr<SelfAttention> make_attention(const GPTConfig& config, RandomKey key);
+
 }  // namespace clearhead

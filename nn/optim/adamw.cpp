@@ -1,5 +1,7 @@
 #include "nn/optim/adamw.hpp"
 
+#include <algorithm>
+
 #include "autograd/ops.hpp"
 #include "tensor/raw.hpp"
 
@@ -22,9 +24,13 @@ Tensor AdamW::own_part(const Tensor& flat) const { return slice(flat, 0, start_,
 
 // The formula is AdamWUpdate, in tensor/formulas-inl.hpp.
 void AdamW::update(const Tensor& proceed) {
-  backend(weights_).adamw({own_part(weights_), own_part(gradients_), mean_, mean_square_,
-                           decayed_end_ - start_, rate_, count_, proceed, options_.beta1,
-                           options_.beta2, options_.eps, options_.weight_decay});
+  for (const Span& span : spans(start_, weights_.numel(), proceed)) {
+    const int64_t decayed = std::clamp(decayed_end_, span.start, span.stop) - span.start;
+    backend(weights_).adamw({span.of(weights_), span.of(gradients_), span.of(mean_, start_),
+                             span.of(mean_square_, start_), decayed, span.rate, span.count,
+                             span.proceed, options_.beta1, options_.beta2, options_.eps,
+                             options_.weight_decay});
+  }
 }
 
 Tensor AdamW::gradient_to_moment_ratio() const {

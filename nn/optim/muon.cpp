@@ -63,11 +63,18 @@ void Muon::orthogonalise_slices(const Tensor& direction) const {
 void Muon::update(const Tensor& proceed) {
   AdamW::update(proceed);
   const Tensor g = slice(gradients_, 0, 0, hidden_end_);
-  assign(velocity_, where(proceed, momentum_ * velocity_ + g, velocity_));
+  const std::vector<Span> hidden = spans(0, hidden_end_, proceed);
+  for (const Span& span : hidden) {
+    const Tensor velocity = span.of(velocity_);
+    assign(velocity, where(span.proceed, momentum_ * velocity + span.of(g), velocity));
+  }
   const Tensor direction = g + momentum_ * velocity_;  // Nesterov: one step further ahead
   orthogonalise_slices(direction);
-  const Tensor hidden = slice(weights_, 0, 0, hidden_end_);
-  hidden -= where(proceed, rate_.to(g.dtype()) * (direction + options_.weight_decay * hidden), 0);
+  for (const Span& span : hidden) {
+    const Tensor w = span.of(weights_);
+    w -= where(span.proceed,
+               span.rate.to(g.dtype()) * (span.of(direction) + options_.weight_decay * w), 0);
+  }
 }
 
 }  // namespace clearhead

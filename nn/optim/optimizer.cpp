@@ -81,6 +81,30 @@ void Optimizer::set_rate(double rate) {
   raw::fill(rate_, rate);
 }
 
+void Optimizer::set_rate_factor(Role role, double factor) {
+  require(factor >= 0 && std::isfinite(factor), "optimizer: a rate's factor cannot be {}", factor);
+  rate_factors_[role] = factor;
+}
+
+Tensor Optimizer::Span::of(const Tensor& flat, int64_t flat_start) const {
+  return slice(flat, 0, start - flat_start, stop - flat_start);
+}
+
+std::vector<Optimizer::Span> Optimizer::spans(int64_t start, int64_t stop,
+                                              const Tensor& proceed) const {
+  std::vector<Span> found;
+  double last_factor = -1;
+  for (const Parameter& parameter : parameters_) {
+    const int64_t offset = parameter.value.offset(), end = offset + padded_size(parameter.value);
+    if (offset == end || offset < start || offset >= stop) continue;
+    const double factor = rate_factors_.at(parameter.role);
+    if (factor != std::exchange(last_factor, factor))
+      found.push_back({offset, end, factor == 1 ? rate_ : rate_ * factor, count_, proceed});
+    found.back().stop = end;
+  }
+  return found;
+}
+
 void Optimizer::zero_grad() const {
   const ProfiledAs one_op("zero_grad");
   raw::fill(gradients_, 0);

@@ -19,6 +19,8 @@ class Optimizer {
 
   void set_rate(double rate);
   const Tensor& rate() const { return rate_; }
+  // Parameters of this role step, and decay, at the rate times the factor.
+  void set_rate_factor(Role role, double factor);
 
   // All of them, end to end, as one all-reduce takes them.
   const Tensor& flat_gradients() const { return gradients_; }
@@ -34,6 +36,16 @@ class Optimizer {
 
  protected:
   virtual void update(const Tensor& proceed) = 0;
+
+  // Neighbours in the flat buffers that step alike. Usually one span has them all.
+  struct Span {
+    Tensor of(const Tensor& flat, int64_t flat_start = 0) const;
+
+    int64_t start, stop;
+    Tensor rate, count, proceed;  // 0-d
+  };
+  // Those that cover the elements from `start` to `stop`.
+  std::vector<Span> spans(int64_t start, int64_t stop, const Tensor& proceed) const;
 
   // Zeros for the elements from `start` to `stop` of the flat buffers, which state() will list.
   Tensor add_state(const std::string& name, int64_t start, int64_t stop);
@@ -55,6 +67,7 @@ class Optimizer {
   void require_parameters_in_place() const;
 
   std::vector<State> states_;
+  std::map<Role, double> rate_factors_ = {{Role::hidden, 1}, {Role::embedding, 1}, {Role::gain, 1}};
 };
 
 }  // namespace clearhead

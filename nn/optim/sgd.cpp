@@ -12,14 +12,18 @@ SGD::SGD(const Parameters& parameters, const SGDOptions& options)
 }
 
 void SGD::update(const Tensor& proceed) {
-  Tensor direction = clone(gradients_);
-  slice(direction, 0, 0, decayed_end_) +=
+  const Tensor all_directions = clone(gradients_);
+  slice(all_directions, 0, 0, decayed_end_) +=
       options_.weight_decay * slice(weights_, 0, 0, decayed_end_);
-  if (velocity_.defined()) {
-    assign(velocity_, where(proceed, options_.momentum * velocity_ + direction, velocity_));
-    direction = velocity_;
+  for (const Span& span : spans(0, weights_.numel(), proceed)) {
+    Tensor direction = span.of(all_directions);
+    if (velocity_.defined()) {
+      const Tensor velocity = span.of(velocity_);
+      assign(velocity, where(span.proceed, options_.momentum * velocity + direction, velocity));
+      direction = velocity;
+    }
+    span.of(weights_) -= where(span.proceed, span.rate.to(weights_.dtype()) * direction, 0);
   }
-  weights_ -= where(proceed, rate_.to(weights_.dtype()) * direction, 0);
 }
 
 }  // namespace clearhead

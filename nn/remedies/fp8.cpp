@@ -1,6 +1,6 @@
 #include "autograd/record.hpp"
 #include "nn/ops.hpp"
-#include "nn/remedies.hpp"
+#include "nn/remedies/built_in.hpp"
 
 namespace clearhead {
 namespace {
@@ -26,6 +26,17 @@ Stabiliser fp8_queries_and_keys(Fp8 format) {
     k = round_to_fp8(k, format);
   };
   return stabiliser;
+}
+
+Variant built_in::qk_precision() {
+  return {.flags = {{.name = "qk-precision",
+                     .help = "round q and k to this just before their product",
+                     .choices = {"full", "fp8-e4m3", "fp8-e5m2"}}},
+          .make =
+              [](const GPT& /*model*/, const FlagValues& flags) {
+                return fp8_queries_and_keys(flags.at("qk-precision") == 1 ? Fp8::e4m3 : Fp8::e5m2);
+              },
+          .has_exact_gradient = false};
 }
 
 }  // namespace clearhead

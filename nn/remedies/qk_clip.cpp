@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "nn/ops.hpp"
-#include "nn/remedies.hpp"
+#include "nn/remedies/built_in.hpp"
 
 namespace clearhead {
 namespace {
@@ -42,6 +42,13 @@ Stabiliser qk_clip(const GPT& model, double threshold) {
     context.pass.report("clipped_heads", sum(clipped));
   };
   return stabiliser;
+}
+
+Variant built_in::qk_clip() {
+  return {.flags = {{"qk-clip", "shrink a head whose largest logit passes this; 0 for off"}},
+          .make = [](const GPT& model, const FlagValues& flags) {
+            return clearhead::qk_clip(model, flags.at("qk-clip"));
+          }};
 }
 
 }  // namespace clearhead

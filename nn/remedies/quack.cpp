@@ -2,7 +2,7 @@
 // divides each matrix's rate by that product, so that a step moves the logits as far late in
 // training as it did at the start.
 #include "nn/ops.hpp"
-#include "nn/remedies.hpp"
+#include "nn/remedies/built_in.hpp"
 
 namespace clearhead {
 namespace {
@@ -60,6 +60,13 @@ Stabiliser quack(const GPT& model, double tau) {
     }
   };
   return stabiliser;
+}
+
+Variant built_in::quack() {
+  return {.flags = {{"quack", "QuacK's factor on the rates of W_q and W_k; 0 for off"}},
+          .make = [](const GPT& model, const FlagValues& flags) {
+            return clearhead::quack(model, flags.at("quack"));
+          }};
 }
 
 }  // namespace clearhead

@@ -1,5 +1,5 @@
 #include "nn/ops.hpp"
-#include "nn/remedies.hpp"
+#include "nn/remedies/built_in.hpp"
 
 namespace clearhead {
 
@@ -15,6 +15,13 @@ Stabiliser z_loss(double weight) {
     pass.add_loss(term);
   };
   return stabiliser;
+}
+
+Variant built_in::z_loss() {
+  return {.flags = {{"z-loss", "add this times (ln Z)^2 of the output softmax to the loss"}},
+          .make = [](const GPT& /*model*/, const FlagValues& flags) {
+            return clearhead::z_loss(flags.at("z-loss"));
+          }};
 }
 
 }  // namespace clearhead

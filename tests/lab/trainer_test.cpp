@@ -153,7 +153,10 @@ TEST_CASE("every form trains in both dtypes, saves, loads and samples") {
         type = form.config.learned_positions ? "gpt2" : "llama";
       if (is_plain && form.config.qk_norm == QKNormForm::rms && !contains(form.name, "after-rope"))
         type = "qwen3";
-      CHECK(read_json(folder / "model/config.json").at("model_type") == type);
+      const bool has_usual_block =
+          form.config.norm_place == NormPlace::before && form.config.branches == Branches::in_turn;
+      CHECK(read_json(folder / "model/config.json").at("model_type") ==
+            (has_usual_block ? type : "clearhead"));
     }
   }
 }
