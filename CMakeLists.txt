@@ -4,6 +4,7 @@ project(clearhead VERSION 0.1.0 LANGUAGES CXX)
 option(CLEARHEAD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(CLEARHEAD_ONEDNN "Multiply matrices with oneDNN, where it is installed" ON)
 option(CLEARHEAD_MPI "Spread training over MPI, where it is installed" ON)
+option(CLEARHEAD_ONLY_AVX2 "Build the CPU kernels once, for processors with AVX2" OFF)
 option(CLEARHEAD_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "autograd/anomaly.hpp"
-#include "autograd/checkpoint.hpp"
 #include "autograd/engine.hpp"
 #include "autograd/gradcheck.hpp"
 #include "autograd/jacobian.hpp"
 #include "autograd/ops.hpp"
+#include "autograd/recompute.hpp"
 #include "autograd/record.hpp"
 #include "autograd/show_graph.hpp"
 #include "cuda/cuda.hpp"

@@ -16,6 +16,7 @@ dependencies:
   - fmt
   - icu
   - libhwy
+  - ccache
   - ninja
   - nlohmann_json
   - onednn

@@ -125,7 +125,7 @@ class BackwardPass {
   }
 
   void run_node(const NodePointer& node, Needs& needs) {
-    if (node->checkpoint) node->checkpoint->recompute();
+    if (node->recomputation) node->recomputation->run_again();
     const ProfiledAs one_op(node->name, ", backward");
     for (const Node::Input& input : node->inputs)
       needs.running_totals.push_back(running_total(input.edge));

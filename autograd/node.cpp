@@ -34,7 +34,7 @@ void Node::release() {
   twin = nullptr;
   saved.clear();
   twin_inputs.clear();
-  checkpoint = nullptr;
+  recomputation = nullptr;
 }
 
 SavedTensor::SavedTensor(const Tensor& x, const Tensors& results) {

@@ -15,7 +15,7 @@ class SavedTensor {
   // The value, back in its place in the graph, so that a gradient made from it has a gradient too.
   Tensor restore(const std::shared_ptr<Node>& owner) const;
 
-  // For a checkpoint, which lets go of the value and later computes it again.
+  // For a recomputation, which lets go of the value and later computes it again.
   void forget() { value_ = {}; }
   void recall(const SavedTensor& again) { value_ = again.value_; }
 
@@ -34,16 +34,16 @@ struct TensorType {
   bool operator==(const TensorType&) const = default;
 };
 
-// What the nodes that were made inside one call of checkpoint() share.
-class Checkpoint : public std::enable_shared_from_this<Checkpoint> {
+// What the nodes that were made inside one call of recompute() share.
+class Recomputation : public std::enable_shared_from_this<Recomputation> {
  public:
   using Function = std::function<Tensor(const Tensors&)>;
-  Checkpoint(Function function, const Tensors& inputs);
+  Recomputation(Function function, const Tensors& inputs);
 
   // The function's result, from nodes that have forgotten what they saved.
   Tensor compute();
   // Gives it back to them. Only the first call has anything to do.
-  void recompute();
+  void run_again();
 
   static void note(const std::shared_ptr<Node>& node);  // told of each node that an op makes
 
@@ -76,7 +76,7 @@ struct Node {
   std::vector<SavedTensor> saved;
   Twin twin;
   std::vector<SavedTensor> twin_inputs;
-  std::shared_ptr<Checkpoint> checkpoint;  // if those have to be computed again
+  std::shared_ptr<Recomputation> recomputation;  // if those have to be computed again
 
   Tensor grad;  // leaves only
   Node* next_to_destroy = nullptr;

@@ -37,7 +37,7 @@ Tensors record_many(std::string_view name, const Tensors& results, const Tensors
     if (node->twin) node->twin_inputs.emplace_back(x, Tensors{});
   }
   for (const Tensor& x : saved) node->saved.emplace_back(x, results);
-  Checkpoint::note(node);
+  Recomputation::note(node);
 
   Tensors recorded;
   for (const Tensor& y : results) {

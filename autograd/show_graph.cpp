@@ -26,7 +26,7 @@ bool is_small(const Tensor& x) {
 
 std::string values_or_norm(const Tensor& x) {
   if (is_small(x)) return values_in_one_line(x);
-  return fmt::format("{} {} of norm {:.4g}", x.dtype(), x.shape(), norm(x).item());
+  return fmt::format("{} {} of norm {:.4g}", x.dtype(), x.shape(), l2_norm(x).item());
 }
 
 // One output of one node: what an Edge points at.

@@ -1,6 +1,6 @@
 # The public headers: clearhead.hpp, the paths that an earlier release gave headers that have moved,
 # and those that they reach.
-set(waiting clearhead.hpp
+set(waiting clearhead.hpp autograd/checkpoint.hpp
   lab/corpus.hpp lab/generate.hpp lab/stories.hpp lab/variants.hpp lab/models/tokenizer.hpp)
 set(public_headers "")
 while(waiting)

@@ -65,7 +65,7 @@ int main() {
   fmt::print("gradient of      norm   furthest from autograd's\n");
   for (const auto& [name, ours, autograds] : pairs) {
     const double furthest = ch::amax(ch::abs(ours - autograds)).item();
-    fmt::print("{:<12}{:9.4f}   {:.1e}\n", name, ch::norm(ours).item(), furthest);
+    fmt::print("{:<12}{:9.4f}   {:.1e}\n", name, ch::l2_norm(ours).item(), furthest);
     agree &= furthest < 1e-12;
   }
   // QK-Norm is blind to the length of q, so no gradient asks for a longer one.

@@ -36,9 +36,9 @@ ch::Stabiliser leash(const ch::GPT& model, const ch::FlagValues& flags) {
 }
 
 int main(int argc, char** argv) {
-  const ch::Variant variant = {
+  const ch::Plugin plugin = {
       .flags = {{.name = "leash", .help = "the length that q and k are pulled in to; 0 for off"},
                 {.name = "leash-penalty", .help = "the weight of the strain in the loss"}},
       .make = leash};
-  return ch::command_main(argc, argv, {variant});
+  return ch::command_main(argc, argv, {plugin});
 }

@@ -1,4 +1,4 @@
 // The path that release 1 gave this header.
 #pragma once
 
-#include "../nn/variants.hpp"
+#include "../nn/plugin.hpp"

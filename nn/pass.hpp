@@ -33,7 +33,7 @@ struct Pass {
   Tensor noise_counter = {};               // see dropout(); without one, dropout is off
   KVCache* cache = nullptr;                // the tokens then continue those that it holds
   bool last_logits_only = false;           // which is all that sampling needs
-  bool recompute = false;                  // each block is a checkpoint(), and keeps only its input
+  bool recompute = false;                  // each block keeps only its input: see recompute()
   bool statistics = false;                 // reports max_logit, entropy and logit_bound
   bool probes = false;                     // reports q_norm, k_norm and first_token_weight
   bool patterns =

@@ -40,7 +40,10 @@ clearhead_add_test(lab/demo_and_claims lab/command --test-suite=slow)
 set_tests_properties(lab/demo_and_claims PROPERTIES LABELS slow COST 100)
 
 # The kernels again, as processors with narrower vectors run them.
-foreach(simd avx2 baseline)
+if(NOT CLEARHEAD_ONLY_AVX2)
+  set(narrower avx2 baseline)
+endif()
+foreach(simd IN LISTS narrower)
   foreach(file tensor/kernel lab/op_table)
     clearhead_add_test(${file}/${simd} ${file})
     set_tests_properties(${file}/${simd} PROPERTIES ENVIRONMENT CLEARHEAD_SIMD=${simd})
@@ -56,6 +59,11 @@ add_test(NAME layout COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layout_test.sh)
 
 add_subdirectory(cuda)
 add_subdirectory(fuzz)
+
+# All that the tests need, if those labelled `slow` are left out.
+add_custom_target(clearhead_quick_tests)
+add_dependencies(clearhead_quick_tests clearhead_tests release_1 cuda_emulated_tests cuda_card_tests)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/course)  # a handout leaves it out
   add_subdirectory(course)
+  add_dependencies(clearhead_quick_tests course_tests)
 endif()

@@ -45,7 +45,7 @@ check_rooms() {
 
 check_public_headers() {
   local headers before=''
-  headers=$(echo clearhead.hpp && grep -rl '^// The path that release' lab nn)
+  headers=$(echo clearhead.hpp && grep -rl '^// The path that release' autograd lab)
   while [[ $headers != "$before" ]]; do
     before=$headers
     headers=$(awk 'NF == 1 { known[$1]; print } NF == 3 && $1 in known { print $2 }' <<<"$before"$'\n'"$all" | sort -u)

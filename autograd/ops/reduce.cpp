@@ -54,7 +54,7 @@ Tensor mean(const Tensor& x, const Axes& axes, bool keep) {
   return sum(x, axes, keep) / count;
 }
 
-Tensor norm(const Tensor& x, const Axes& axes, bool keep) {
+Tensor l2_norm(const Tensor& x, const Axes& axes, bool keep) {
   require_floating("norm", {x});
   const ReducedAxes reduced("norm", x, axes);
   const Tensor y = raw::reduce(Reduction::l2_norm, x, reduced.chosen, x.dtype());

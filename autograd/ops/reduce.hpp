@@ -11,7 +11,7 @@ constexpr bool keep_dims = true;
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keep = false);
 Tensor mean(const Tensor& x, const Axes& axes = {}, bool keep = false);
 // √Σx², which does not overflow where x² would in f32. At 0 its gradient is 0.
-Tensor norm(const Tensor& x, const Axes& axes = {}, bool keep = false);
+Tensor l2_norm(const Tensor& x, const Axes& axes = {}, bool keep = false);
 Tensor logsumexp(const Tensor& x, const Axes& axes = {}, bool keep = false);
 
 // Equal winners share the gradient.
@@ -21,5 +21,10 @@ Tensor argmax(const Tensor& x, int64_t axis, bool keep = false);
 
 // Undoes broadcasting: sums x down to a shape that broadcasts to x's.
 Tensor sum_to(const Tensor& x, const Shape& shape);
+
+// Release 1's name.
+inline Tensor norm(const Tensor& x, const Axes& axes = {}, bool keep = false) {
+  return l2_norm(x, axes, keep);
+}
 
 }  // namespace clearhead

@@ -109,7 +109,7 @@ std::string hint(const Tensor& given, const Tensor& expected) {
   if (given.rank() >= 2 && matches(ch::transpose(given, -2, -1), expected)) {
     return "it is the transpose of the right answer";
   }
-  if (ch::norm(given - expected).item() < 1e-4 * ch::norm(expected).item()) {
+  if (ch::l2_norm(given - expected).item() < 1e-4 * ch::l2_norm(expected).item()) {
     return "it is very nearly right: look at where eps goes, and for a tensor in f32";
   }
   if (const double factor = best_factor(given, expected, {}).item();

@@ -5,7 +5,7 @@
 // lesson 3's matmul, and lesson 6's gradient with a sum where it had a mean.
 #include "examples/course/exercise.hpp"
 
-Tensor length_of(const Tensor& x) { return ch::norm(x, {1}, ch::keep_dims); }
+Tensor length_of(const Tensor& x) { return ch::l2_norm(x, {1}, ch::keep_dims); }
 
 Tensor forward(const Tensor& q, const Tensor& k, const Tensor& temperature) {
   return temperature * ch::matmul(q / length_of(q), ch::transpose(k / length_of(k), 0, 1));

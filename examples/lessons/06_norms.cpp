@@ -36,7 +36,7 @@ int main() {
   for (const double scale : {1e2, 1.0, 1e-2, 1e-4, 1e-6}) {
     const Tensor scaled = x * scale;
     const auto gradient_norm = [&](double eps) {
-      return ch::norm(ch::grad(ch::rms_norm(scaled, {}, eps), {scaled}, {.cotangent = dy})[0]);
+      return ch::l2_norm(ch::grad(ch::rms_norm(scaled, {}, eps), {scaled}, {.cotangent = dy})[0]);
     };
     fmt::print("{:7.0e} {:13.3g} {:15.3g}\n", scale, gradient_norm(0).item(),
                gradient_norm(1e-6).item());

@@ -44,7 +44,7 @@ int main() {
   const Tensor x = noise({16, 64}, 3).set_requires_grad();
   const Tensor dy = noise({16, 64}, 4);
   const Tensor y = ch::rope(x, angles_at(positions, 64));
-  agree("the lengths before and after", ch::norm(x, {1}), ch::norm(y, {1}));
+  agree("the lengths before and after", ch::l2_norm(x, {1}), ch::l2_norm(y, {1}));
   agree("dx and dy turned by the opposite angles", ch::grad(y, {x}, {.cotangent = dy})[0],
         ch::rope(dy, angles_at(-positions, 64)));
   return exit_status();

@@ -15,7 +15,7 @@ void grow_the_weights() {
     const Tensor weights = ch::softmax(logits);
     const Tensor gradient = ch::grad(weights, {logits}, {.cotangent = numbers({0, 1, 0})})[0];
     fmt::print("{} {:10} {:15.4f} {:8.4f} {:23.1e}\n", c, ch::amax(logits).item(),
-               ch::amax(weights).item(), entropy_of(logits), ch::norm(gradient).item());
+               ch::amax(weights).item(), entropy_of(logits), ch::l2_norm(gradient).item());
   }
 }
 

@@ -1,4 +1,4 @@
-// Mending it: QK-Norm, its bound and its variants
+// Mending it: QK-Norm, its bound and its forms
 #include "examples/lessons/lesson.hpp"
 
 Tensor logit_of(const Tensor& q, const Tensor& k) { return ch::sum(q * k) / std::sqrt(q.numel()); }

@@ -60,7 +60,7 @@ void mix_precisions() {
   ch::Pass pass{.matmul_dtype = ch::DType::bf16};
   const Tensor mixed = ch::grad(model.loss(windows, pass), {table})[0];
   const Tensor exact = ch::grad(model.loss(windows), {table})[0];
-  const double error = (ch::norm(mixed - exact) / ch::norm(exact)).item();
+  const double error = (ch::l2_norm(mixed - exact) / ch::l2_norm(exact)).item();
   fmt::print("the embedding's gradient is {}, and off by {:.2f} percent\n", mixed.dtype(),
              100 * error);
 }

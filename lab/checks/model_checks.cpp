@@ -30,7 +30,7 @@ void add_qk_norm_forms(std::vector<ModelCase>& table) {
 
 }  // namespace
 
-std::vector<ModelCase> model_table(const Variants& variants) {
+std::vector<ModelCase> model_table(const Plugins& plugins) {
   std::vector<ModelCase> table;
   add_qk_norm_forms(table);
   const auto add = [&](const std::string& name, QKNormForm form) -> ModelCase& {
@@ -61,18 +61,18 @@ std::vector<ModelCase> model_table(const Variants& variants) {
   after.branches = Branches::side_by_side;
   add("one norm", QKNormForm::none).config.branches = Branches::one_norm;
   add("dropout", QKNormForm::rms).config.dropout = 0.2;
-  for (const Variant& variant : variants) {
-    if (!variant.has_exact_gradient) continue;
-    FlagValues& flags = add(variant.name(), QKNormForm::none).flags;
-    for (const Flag& flag : variant.flags) flags[flag.name] = flag.example;
+  for (const Plugin& plugin : plugins) {
+    if (!plugin.has_exact_gradient) continue;
+    FlagValues& flags = add(plugin.name(), QKNormForm::none).flags;
+    for (const Flag& flag : plugin.flags) flags[flag.name] = flag.example;
   }
   return table;
 }
 
-std::unique_ptr<GPT> randomised_model(const ModelCase& model, const Variants& variants,
+std::unique_ptr<GPT> randomised_model(const ModelCase& model, const Plugins& plugins,
                                       uint64_t seed) {
-  auto gpt = std::make_unique<GPT>(configured(model.config, variants, model.flags), seed);
-  add_variants(*gpt, variants, model.flags);
+  auto gpt = std::make_unique<GPT>(configured(model.config, plugins, model.flags), seed);
+  add_plugins(*gpt, plugins, model.flags);
   gpt->to(DType::f64);
   const NoGrad only_setting;
   for (const Parameter& parameter : gpt->parameters()) {
@@ -82,9 +82,9 @@ std::unique_ptr<GPT> randomised_model(const ModelCase& model, const Variants& va
   return gpt;
 }
 
-GradcheckResult check_model(const ModelCase& model, const Variants& variants, Device device,
+GradcheckResult check_model(const ModelCase& model, const Plugins& plugins, Device device,
                             GradcheckOptions options) {
-  const std::unique_ptr<GPT> gpt = randomised_model(model, variants);
+  const std::unique_ptr<GPT> gpt = randomised_model(model, plugins);
   gpt->to(device);
   const GPTConfig& config = gpt->config();
   const Tensor windows =

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "autograd/gradcheck.hpp"
-#include "nn/variants.hpp"
+#include "nn/plugin.hpp"
 
 namespace clearhead {
 
@@ -13,15 +13,15 @@ struct ModelCase {
 };
 
 // Every QK-Norm form in both orders, with and without grouped queries; latent attention; the
-// soft-cap; dropout; and each of the variants, switched on by its flags' example values.
-std::vector<ModelCase> model_table(const Variants& variants);
+// soft-cap; dropout; and each of the plugins, switched on by its flags' example values.
+std::vector<ModelCase> model_table(const Plugins& plugins);
 
 // In f64, with random weights and gains: at their starting values of 1 or near 0, a wrong or
 // missing factor could go unseen.
-std::unique_ptr<GPT> randomised_model(const ModelCase& model, const Variants& variants,
+std::unique_ptr<GPT> randomised_model(const ModelCase& model, const Plugins& plugins,
                                       uint64_t seed = 0);
 
-GradcheckResult check_model(const ModelCase& model, const Variants& variants, Device device,
+GradcheckResult check_model(const ModelCase& model, const Plugins& plugins, Device device,
                             GradcheckOptions options = {});
 
 }  // namespace clearhead

@@ -101,7 +101,7 @@ class TableBuilder {
 
   void add_reductions() {
     const std::pair<std::string, Tensor (*)(const Tensor&, const Axes&, bool)> functions[] = {
-        {"sum", sum},   {"mean", mean}, {"norm", norm}, {"logsumexp", logsumexp},
+        {"sum", sum},   {"mean", mean}, {"l2_norm", l2_norm}, {"logsumexp", logsumexp},
         {"amax", amax}, {"amin", amin}};
     for (const auto& [name, function] : functions) {
       for (const Axes& axes : {Axes{}, Axes{-1}, Axes{1}, Axes{0, 2}}) {

@@ -22,6 +22,9 @@ Finding changing_winner_spikes(Bench& bench);
 // precision.cpp
 Finding fp8_needs_qk_norm(Bench& bench);
 Finding bf16_overflows(Bench& bench);
+// The same experiment, for any format.
+using Rounding = std::function<Tensor(const Tensor&)>;
+Finding overflow_in(Bench& bench, const Rounding& round);
 
 // training.cpp
 Finding higher_rates_work(Bench& bench);

@@ -8,7 +8,7 @@ namespace clearhead::experiments {
 namespace {
 
 double gradient_norm(const Tensor& y, const Tensor& x, const Tensor& cotangent) {
-  return norm(grad(y, {x}, {.cotangent = cotangent})[0]).item();
+  return l2_norm(grad(y, {x}, {.cotangent = cotangent})[0]).item();
 }
 
 double largest_in_column(const Table& table, size_t column) {
@@ -53,9 +53,9 @@ Finding cosine_is_less_stable(Bench& bench) {
       {{"length", "cosine", "rms, eps 1e-6", "rms, eps 1e-24 / d"}}};
   const Tensor direction = bench.random({d}, 1), cotangent = bench.random({d}, 2);
   for (const double length : {1.0, 1e-2, 1e-4, 1e-8, 1e-14}) {
-    const Tensor u = (direction / norm(direction) * length).set_requires_grad();
+    const Tensor u = (direction / l2_norm(direction) * length).set_requires_grad();
     finding.table.rows.push_back(
-        {length, gradient_norm(std::sqrt(d) * u / maximum(norm(u), floor), u, cotangent),
+        {length, gradient_norm(std::sqrt(d) * u / maximum(l2_norm(u), floor), u, cotangent),
          gradient_norm(rms_norm(u, {}, eps), u, cotangent),
          gradient_norm(rms_norm(u, {}, floor * floor / d), u, cotangent)});
   }

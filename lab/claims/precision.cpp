@@ -7,7 +7,21 @@ namespace clearhead::experiments {
 namespace {
 
 double relative_error(const Tensor& found, const Tensor& exact) {
-  return (norm(found - exact) / norm(exact)).item();
+  return (l2_norm(found - exact) / l2_norm(exact)).item();
+}
+
+// Every layer's, joined along the batch.
+Tensor attention_logits_of(const GPT& trained, const Tensor& ids) {
+  const NoGrad only_measuring;
+  GPT model(trained.config());
+  model.load_weights(trained.weights());
+  model.to(trained.device());
+  Tensors seen;
+  Stabiliser watcher;
+  watcher.on_logits = [&](const Tensor& logits, const Site&) { return seen.emplace_back(logits); };
+  model.add_stabiliser("watcher", std::move(watcher));
+  model.forward(ids);
+  return cat(seen);
 }
 
 }  // namespace
@@ -42,29 +56,37 @@ Finding fp8_needs_qk_norm(Bench& bench) {
   return finding;
 }
 
-Finding bf16_overflows(Bench& bench) {
-  Finding finding = {
-      "Rows of 64 logits, a few units apart around a common size, rounded to bf16. How many "
-      "overflow, and how much of "
-      "the softmax's weight ends up on the wrong keys:",
-      {{"size", "overflowed", "weight misplaced"}}};
-  const Tensor spread = 2 * bench.random({256, 64}, 1);
-  double overflowed = 0;
-  for (const double size : {1.0, 10.0, 100.0, 1e3, 1e4, 1e6, 1e12}) {
-    const Tensor rounded = (size + spread).to(DType::bf16).to(DType::f64);
-    const double misplaced =
-        mean(sum(abs(softmax(rounded) - softmax(size + spread)), {1})).item() / 2;
-    finding.table.rows.push_back({size, sum(logical_not(isfinite(rounded))).item(), misplaced});
-    overflowed += finding.table.rows.back()[1];
+// The claim holds if a real run's logits overflow without QK-Norm, and do not with it.
+Finding overflow_in(Bench& bench, const Rounding& round) {
+  Finding finding = {fmt::format("The held-out logits of {} at the rate {}, rounded to bf16. How "
+                                 "many overflow, and the percentage of "
+                                 "the softmax's weight that ends up on the wrong keys:",
+                                 bench.describe_runs(), high_rate),
+                     {{"QK-Norm", "max |logit|", "overflowed", "weight misplaced"}}};
+  const Tensor ids = slice(bench.corpus().held_out_windows(0, 8), 1, 0, -1).to(bench.device());
+  for (const QKNormForm form : {QKNormForm::none, QKNormForm::rms}) {
+    const Tensor logits = attention_logits_of(bench.run(form, high_rate).trainer->model(), ids);
+    const Tensor rounded = round(logits), places = arange(ids.size(1), DType::i64, bench.device());
+    const auto weights = [&](const Tensor& s) {
+      return softmax(where(places <= unsqueeze(places, 1), s, -HUGE_VAL));
+    };
+    finding.table.rows.push_back(
+        {form == QKNormForm::rms ? 1.0 : 0.0, amax(abs(logits)).item(),
+         sum(logical_not(isfinite(rounded))).item(),
+         50 * mean(sum(abs(weights(rounded) - weights(logits)), {-1})).item()});
   }
   const auto& rows = finding.table.rows;
-  finding.verdict = verdict_of({overflowed > 0});
+  finding.verdict = verdict_of({rows[0][2] > 0 && rows[1][2] == 0});
   finding.reason = fmt::format(
-      "{} logits overflow, up to a size of 1e12. What large logits lose is precision: {:.1f}% of "
-      "the weight is misplaced at size 10, "
-      "and {:.0f}% at size 10,000.",
-      overflowed, 100 * rows[1][2], 100 * rows[4][2]);
+      "Without QK-Norm the logits reach {:.3g}, and {} overflow; bf16 goes up to 3e38. What they "
+      "lose is "
+      "precision: {:.2g}% of the weight is misplaced, against {:.2g}% with QK-Norm.",
+      rows[0][1], rows[0][2], rows[0][3], rows[1][3]);
   return finding;
+}
+
+Finding bf16_overflows(Bench& bench) {
+  return overflow_in(bench, [](const Tensor& x) { return x.to(DType::bf16).to(x.dtype()); });
 }
 
 }  // namespace clearhead::experiments

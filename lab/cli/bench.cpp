@@ -55,7 +55,7 @@ void print_profile(const Json& rows) {
 
 ExitStatus bench(Invocation& call) {
   RunSetup settings;
-  settings.variants = call.variants;
+  settings.plugins = call.plugins;
   int64_t repeats = 0;
   bool by_op = false, no_statistics = false;
   Settings table = {

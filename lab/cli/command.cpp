@@ -39,7 +39,7 @@ void print_usage(std::FILE* stream) {
   fmt::print(stream, "\n`clearhead VERB --help` lists a verb's options.\n");
 }
 
-cli::ExitStatus dispatch(const std::vector<std::string>& words, const Variants& extra,
+cli::ExitStatus dispatch(const std::vector<std::string>& words, const Plugins& extra,
                          const Ranks& ranks) {
   if (words.empty()) {
     print_usage(stderr);
@@ -60,7 +60,7 @@ cli::ExitStatus dispatch(const std::vector<std::string>& words, const Variants& 
     cli::Invocation call = {verb.name,
                             verb.summary,
                             {words.begin() + 1, words.end()},
-                            with_built_in_variants(extra),
+                            with_built_in_plugins(extra),
                             ranks};
     require(verb.spreads || ranks.count() == 1,
             "{} runs as one process; train, sweep and bench take mpirun", verb.name);
@@ -93,7 +93,7 @@ int report_failure(const std::exception& error, const Ranks& ranks) {
 
 }  // namespace
 
-int command_main(int argc, const char* const* argv, const Variants& extra) {
+int command_main(int argc, const char* const* argv, const Plugins& extra) {
   std::signal(SIGXFSZ, SIG_IGN);  // so that a limit on file size is an error with a message
   Ranks ranks;
   int status = cli::done;

@@ -14,7 +14,7 @@ struct NamedCheck {
   std::function<std::vector<CheckResult>()> run;
 };
 
-// A variant's flags that were given take the place of its examples.
+// A plugin's flags that were given take the place of its examples.
 ModelCase with_given_flags(ModelCase model, const FlagValues& given, const FlagValues& fallbacks) {
   for (auto& [name, value] : model.flags) {
     if (given.at(name) != fallbacks.at(name)) value = given.at(name);
@@ -52,7 +52,7 @@ ExitStatus gradcheck(Invocation& call) {
   Settings table = {
       list_setting("NAMES", wanted, "", "only the checks whose names contain one of these")};
   append(table, machine.table());
-  append(table, variant_settings(call.variants, given));
+  append(table, plugin_settings(call.plugins, given));
   const FlagValues fallbacks = given;
   call.parse(table);
   machine.apply();
@@ -60,10 +60,10 @@ ExitStatus gradcheck(Invocation& call) {
   std::vector<NamedCheck> checks;
   for (const OpCase& op : op_table())
     checks.push_back({op.name, [=] { return check_op(op, machine.device); }});
-  for (const ModelCase& model : model_table(call.variants)) {
+  for (const ModelCase& model : model_table(call.plugins)) {
     checks.push_back(
         {model.name, [&, chosen = with_given_flags(model, given, fallbacks)] {
-           const GradcheckResult result = check_model(chosen, call.variants, machine.device);
+           const GradcheckResult result = check_model(chosen, call.plugins, machine.device);
            return std::vector<CheckResult>{{rung_checks[0], result ? "" : result.message,
                                             std::abs(result.analytic - result.numeric)}};
          }});

@@ -90,7 +90,7 @@ ExitStatus inspect(Invocation& call) {
   const Tokenizer tokenizer = needs_tokenizer ? load_tokenizer(folder) : Tokenizer();
   if (!file.empty()) append_text_file(file, encoding, text);
   const std::vector<int64_t> ids = id_list.empty() ? tokenizer.encode(text) : parse_ids(id_list);
-  const GPT model = source.load(call.variants);
+  const GPT model = source.load(call.plugins);
   const Inspection found = inspect_model(model, ids, !dump.empty());
 
   if (!dump.empty()) write_dump(dump, found, model, source.name);

@@ -20,9 +20,9 @@ struct ModelSettings {
     return table;
   }
 
-  GPT load(const Variants& variants) {
+  GPT load(const Plugins& plugins) {
     machine.apply();
-    GPT model = load_model(name, variants, dtype == Precision::bf16 ? DType::bf16 : DType::f32);
+    GPT model = load_model(name, plugins, dtype == Precision::bf16 ? DType::bf16 : DType::f32);
     model.to(machine.device);
     return model;
   }

@@ -142,7 +142,7 @@ void Invocation::parse(Settings table) {
   try {
     for (const Setting& setting : table) options.push_back(add_to(app, setting));
   } catch (const CLI::ConstructionError& error) {
-    refuse("a variant's flag cannot be used: {}", error.what());
+    refuse("a plugin's flag cannot be used: {}", error.what());
   }
   parse_words(app, verb, arguments, table);
 

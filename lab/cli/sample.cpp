@@ -26,7 +26,7 @@ ExitStatus sample(Invocation& call) {
   call.parse(table);
 
   const Tokenizer tokenizer = load_tokenizer(find_model(source.name));
-  const GPT model = source.load(call.variants);
+  const GPT model = source.load(call.plugins);
   options.end_tokens = load_end_tokens(source.name);
 
   const bool is_shown = isatty(STDOUT_FILENO) != 0;

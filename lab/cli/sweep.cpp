@@ -129,7 +129,7 @@ ExitStatus sweep(Invocation& call) {
   bool dry_run = false;
   int64_t jobs = 0, threads = 0;
   RunSetup base;
-  base.variants = call.variants;
+  base.plugins = call.plugins;
   RunSetup scratch = base;
   const Settings checked = sweepable(scratch);
   Arm shared;

@@ -38,12 +38,12 @@ struct TrainRequest {
 
 TrainRequest read_request(Invocation& call) {
   TrainRequest request;
-  request.settings.variants = call.variants;
+  request.settings.plugins = call.plugins;
   request.parse(call);
   const bool continues = request.resume && holds_run(request.out);
   if (continues || !request.fork.empty()) {
     request.settings = read_run_setup(
-        continues ? std::filesystem::path(request.out) : request.parent(), call.variants);
+        continues ? std::filesystem::path(request.out) : request.parent(), call.plugins);
     const Preset preset_recorded = request.settings.preset;
     request.parse(call);
     require(request.settings.preset == preset_recorded,

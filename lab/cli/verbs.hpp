@@ -17,7 +17,7 @@ struct Invocation {
 
   std::string verb, summary;
   std::vector<std::string> arguments;
-  Variants variants;
+  Plugins plugins;
   Ranks ranks = {};
   bool json = false;
 };

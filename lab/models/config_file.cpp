@@ -54,7 +54,7 @@ Attempt nearest_attempt(const GPTConfig& config, const Json& inherited) {
 
 Json describe_model(ModelDescription model, const Json& inherited) {
   auto [family, file, own] = nearest_attempt(canonical(model.config), inherited);
-  own.update(settings_to_json(variant_settings(model.variants, model.flags)));
+  own.update(settings_to_json(plugin_settings(model.plugins, model.flags)));
   file.update({{"model_type", family->type},
                {"architectures", {family->model_class}},
                {"torch_dtype", "float32"}});
@@ -75,16 +75,16 @@ const Family& family_in(const std::filesystem::path& folder) {
   return *reading((folder / "config.json").string(), [&] { return &family_of(config); });
 }
 
-ModelDescription read_description(const Json& config, const Variants& available) {
+ModelDescription read_description(const Json& config, const Plugins& available) {
   const Family& family = family_of(config);
   require_among(config, "quantization_config", {});
   ModelDescription model = {read_as(family, config), available, {}};
   if (config["model_type"] == own_type) {
-    Settings table = variant_settings(model.variants, model.flags);
+    Settings table = plugin_settings(model.plugins, model.flags);
     append(table, architecture_settings(model.config));
     for (const std::string& flag : settings_from_json(table, config.at(own_type))) {
       refuse(
-          "the model was trained with {}, which this program lacks; build that variant in with "
+          "the model was trained with {}, which this program lacks; build that plugin in with "
           "./run --with FILE.cpp",
           flag);
     }

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "lab/models/families/family.hpp"
-#include "nn/variants.hpp"
+#include "nn/plugin.hpp"
 
 namespace clearhead {
 
 // What a model needs besides its weights.
 struct ModelDescription {
   GPTConfig config;
-  Variants variants;  // those that are switched on
+  Plugins plugins;  // those that are switched on
   FlagValues flags;
 };
 
@@ -18,8 +18,8 @@ struct ModelDescription {
 // that the model started from, or null. Its type is kept if it can be, and so are its entries that
 // are none of our business, such as the end token.
 Json describe_model(ModelDescription model, const Json& inherited);
-// Refuses, by name, a setting or a variant that would change the arithmetic and is not among ours.
-ModelDescription read_description(const Json& config, const Variants& available);
+// Refuses, by name, a setting or a plugin that would change the arithmetic and is not among ours.
+ModelDescription read_description(const Json& config, const Plugins& available);
 
 // Whose names the folder's weights have. For the type `clearhead`, that is the nearest family.
 const Family& family_of(const Json& config);

@@ -67,15 +67,15 @@ fs::path find_model(const std::string& model) {
   return folder / "model";
 }
 
-GPT load_model(const std::string& model, const Variants& variants, DType dtype) {
+GPT load_model(const std::string& model, const Plugins& plugins, DType dtype) {
   const fs::path folder = find_model(model), config_path = folder / "config.json";
   const Json config = read_json(config_path);
   GPT loaded = reading(config_path.string(), [&] {
-    const ModelDescription description = read_description(config, variants);
+    const ModelDescription description = read_description(config, plugins);
     require_enough_memory(description.config, dtype);
     const Unfilled until_loaded(dtype);
     GPT described(description.config);
-    add_variants(described, variants, description.flags);
+    add_plugins(described, plugins, description.flags);
     return described;
   });
   loaded.to(dtype);

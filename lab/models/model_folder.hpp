@@ -1,7 +1,7 @@
 // A Hugging Face model folder, whether one of our runs wrote it or someone else did.
 #pragma once
 
-#include "../../nn/variants.hpp"
+#include "../../nn/plugin.hpp"
 #include "../tokens/tokenizer.hpp"
 
 namespace clearhead {
@@ -11,7 +11,7 @@ namespace clearhead {
 std::filesystem::path find_model(const std::string& model);
 
 // On the CPU, in f32 or bf16.
-GPT load_model(const std::string& model, const Variants& variants = with_built_in_variants(),
+GPT load_model(const std::string& model, const Plugins& plugins = with_built_in_plugins(),
                DType dtype = DType::f32);
 
 struct SaveOptions {
@@ -19,8 +19,8 @@ struct SaveOptions {
   std::optional<Tokenizer> tokenizer = {};
   // The MODEL that it was loaded from, whose type, special tokens and chat template it keeps.
   std::string origin = {};
-  // As add_variants was given them, if a stabiliser is part of the model.
-  Variants variants = with_built_in_variants();
+  // As add_plugins was given them, if a stabiliser is part of the model.
+  Plugins plugins = with_built_in_plugins();
   FlagValues flags = {};
 };
 

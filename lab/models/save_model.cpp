@@ -19,19 +19,19 @@ void require_replaceable_model(const fs::path& folder) {
           folder.string());
 }
 
-// A stabiliser is code, so a folder can only name it, by its variant's flags.
-Variants variants_of(const GPT& model, const SaveOptions& options) {
+// A stabiliser is code, so a folder can only name it, by its plugin's flags.
+Plugins plugins_of(const GPT& model, const SaveOptions& options) {
   const ShapesOnly no_memory;
   GPT rebuilt(model.config());
-  Variants needed = add_variants(rebuilt, options.variants, options.flags);
+  Plugins needed = add_plugins(rebuilt, options.plugins, options.flags);
   const auto parts = std::count_if(model.stabilisers().begin(), model.stabilisers().end(),
                                    std::mem_fn(&Stabiliser::is_part_of_model));
   const auto same_name = [](const Parameter& a, const Parameter& b) { return a.name == b.name; };
   require(parts == std::ssize(needed) &&
               std::equal(model.parameters().begin(), model.parameters().end(),
                          rebuilt.parameters().begin(), rebuilt.parameters().end(), same_name),
-          "save_model: the model could not be built again from the options' variants and flags; "
-          "add its stabilisers with add_variants, and give the same ones here");
+          "save_model: the model could not be built again from the options' plugins and flags; "
+          "add its stabilisers with add_plugins, and give the same ones here");
   return needed;
 }
 
@@ -52,7 +52,7 @@ void save_model(const GPT& model, const fs::path& folder, const SaveOptions& opt
           "save_model: the tokenizer has more tokens than the model's {}",
           model.config().vocabulary);
   const SideFiles inherited = files_to_inherit(origin, origin);
-  Json config = config_of({model.config(), variants_of(model, options), options.flags}, inherited);
+  Json config = config_of({model.config(), plugins_of(model, options), options.flags}, inherited);
   if (model.dtype() == DType::bf16) config["torch_dtype"] = "bfloat16";
 
   fs::create_directories(folder);

@@ -11,7 +11,7 @@ namespace {
 const std::set<std::string> facts = {"format",    "version",     "data_bytes",
                                      "data_hash", "source_hash", "forked_from"};
 
-// A user's variant is in no table here, and is part of the recipe.
+// A user's plugin is in no table here, and is part of the recipe.
 Effect effect_of(const std::string& key) {
   static const std::map<std::string, Effect> effects = [] {
     std::map<std::string, Effect> by_key;

@@ -52,10 +52,10 @@ void RunSettings::resolve() {
   if (batch == 0) batch = sizes.batch;
   if (warmup < 0) warmup = steps / 20;
   for (std::string& path : data) path = std::filesystem::absolute(path).lexically_normal();
-  model = configured(model, variants, variant_flags).resolved();
-  const Json unsettled = differences(configured(model, variants, variant_flags).resolved(), model);
+  model = configured(model, plugins, plugin_flags).resolved();
+  const Json unsettled = differences(configured(model, plugins, plugin_flags).resolved(), model);
   require(unsettled.empty(),
-          "a variant must set the config's fields, and not scale them: run again, it gives {}",
+          "a plugin must set the config's fields, and not scale them: run again, it gives {}",
           unsettled.dump());
   require(batch % accumulate == 0, "--accumulate {} does not divide the batch of {} evenly",
           accumulate, batch);
@@ -68,7 +68,7 @@ Settings RunSettings::step_table() {
       whole_setting("context", model.context, a_size, "tokens in a window"),
       whole_setting("batch", batch, a_size, "windows in a step")};
   append(table, architecture_flags(model));
-  append(table, variant_settings(variants, variant_flags));
+  append(table, plugin_settings(plugins, plugin_flags));
   append(table, {real_setting("dropout", model.dropout, below_one,
                               "on the embeddings and the residual branches"),
                  choice_setting("optimizer", optimizer, std::array{"adamw", "muon", "sgd"},
@@ -79,7 +79,7 @@ Settings RunSettings::step_table() {
                                "run the batch in this many parts, to save memory")
                      .affects(Effect::logistics),
                  switch_setting("recompute", recompute,
-                                "checkpoint each block's activations, to save memory")
+                                "run each block again in the backward pass, to save memory")
                      .affects(Effect::logistics)});
   append(table, machine.table());
   return table;

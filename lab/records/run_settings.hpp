@@ -21,8 +21,8 @@ struct RunSettings {
 
   Preset preset = Preset::tiny;
   GPTConfig model = {.layers = 0, .width = 0, .heads = 0, .mlp = 0, .context = 0};
-  Variants variants = with_built_in_variants();
-  FlagValues variant_flags;
+  Plugins plugins = with_built_in_plugins();
+  FlagValues plugin_flags;
 
   int64_t batch = 0;
   int64_t accumulate = 1;

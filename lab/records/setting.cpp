@@ -138,10 +138,10 @@ Setting choice_setting(std::string name, Setting::Words choices, std::function<s
   return {std::move(name), std::move(help), listed, std::move(get), std::move(set)};
 }
 
-Settings variant_settings(const Variants& variants, FlagValues& values) {
+Settings plugin_settings(const Plugins& plugins, FlagValues& values) {
   Settings table;
-  for (const Variant& variant : variants) {
-    for (const Flag& flag : variant.flags) {
+  for (const Plugin& plugin : plugins) {
+    for (const Flag& flag : plugin.flags) {
       double& value = values.emplace(flag.name, flag.fallback).first->second;
       table.push_back(flag.choices.empty()
                           ? real_setting(flag.name, value, {flag.least, flag.most}, flag.help)

@@ -6,7 +6,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <variant>
 
-#include "nn/variants.hpp"
+#include "nn/plugin.hpp"
 
 namespace clearhead {
 
@@ -79,7 +79,7 @@ Setting choice_setting(std::string name, Enum& variable, const Names& names, std
       [&variable](size_t index) { variable = static_cast<Enum>(index); }, std::move(help));
 }
 
-Settings variant_settings(const Variants& variants, FlagValues& values);
+Settings plugin_settings(const Plugins& plugins, FlagValues& values);
 
 // In JSON a name has underscores for its dashes.
 std::string json_key(const std::string& name);

@@ -56,7 +56,7 @@ class FolderRun {
   const RunSetup& settings() const { return trainer_.settings(); }
 
   void inherit(const fs::path& parent) {
-    const Json before = read_whole_run(parent, settings().variants);
+    const Json before = read_whole_run(parent, settings().plugins);
     const std::string resized = changes(before, record_, {Effect::sizes});
     require(resized.empty(), "a fork keeps its parent's weights, so it cannot change {}", resized);
     require(fs::exists(parent / "model"), "the run in {} has saved no checkpoint to fork",
@@ -87,7 +87,7 @@ class FolderRun {
   }
 
   void require_same_run() {
-    const Json before = read_whole_run(folder_, settings().variants);
+    const Json before = read_whole_run(folder_, settings().plugins);
     const std::string changed = changes(before, record_, {Effect::recipe, Effect::sizes});
     require(
         changed.empty(),

@@ -8,10 +8,10 @@ namespace {
 
 // Also returns the run's flags that this program lacks.
 std::pair<RunSetup, Setting::Words> setup_of(const Json& run, const std::filesystem::path& folder,
-                                             const Variants& variants) {
+                                             const Plugins& plugins) {
   const std::string file = (folder / "run.json").string();
   RunSetup settings;
-  settings.variants = variants;
+  settings.plugins = plugins;
   reading(file, [&] {
     settings.init = run.value("init", "");
     settings.tokenizer = run.value("tokenizer", "");
@@ -39,25 +39,25 @@ Json describe_run(RunSetup settings, const Corpus& corpus) {
   return run;
 }
 
-RunSetup read_run_setup(const std::filesystem::path& folder, const Variants& variants) {
-  auto [settings, unknown] = setup_of(read_run(folder), folder, variants);
+RunSetup read_run_setup(const std::filesystem::path& folder, const Plugins& plugins) {
+  auto [settings, unknown] = setup_of(read_run(folder), folder, plugins);
   for (const std::string& flag : unknown) {
     refuse(
-        "{}: it has {}, which this program lacks; build that variant in with ./run --with FILE.cpp",
+        "{}: it has {}, which this program lacks; build that plugin in with ./run --with FILE.cpp",
         (folder / "run.json").string(), flag);
   }
   settings.machine.threads = std::min<int64_t>(settings.machine.threads, thread_count());
   return settings;
 }
 
-Json read_whole_run(const std::filesystem::path& folder, const Variants& variants) {
+Json read_whole_run(const std::filesystem::path& folder, const Plugins& plugins) {
   Json run = read_run(folder);
   RunSettings any;
-  any.variants = variants;
+  any.plugins = plugins;
   const Settings table = any.table();
   const auto is_recorded = [&](const Setting& known) { return run.contains(json_key(known.name)); };
   if (std::all_of(table.begin(), table.end(), is_recorded)) return run;
-  const Json whole = settings_to_json(setup_of(run, folder, variants).first.resolved().table());
+  const Json whole = settings_to_json(setup_of(run, folder, plugins).first.resolved().table());
   run.insert(whole.begin(), whole.end());
   return run;
 }

@@ -11,8 +11,8 @@ namespace clearhead {
 nlohmann::json describe_run(RunSetup settings, const Corpus& corpus);
 
 // A setting that the run is too old to have takes the value that runs had then.
-RunSetup read_run_setup(const std::filesystem::path& folder, const Variants& variants);
+RunSetup read_run_setup(const std::filesystem::path& folder, const Plugins& plugins);
 // Its run.json with those values filled in, which is what a newer run can be compared with.
-nlohmann::json read_whole_run(const std::filesystem::path& folder, const Variants& variants);
+nlohmann::json read_whole_run(const std::filesystem::path& folder, const Plugins& plugins);
 
 }  // namespace clearhead

@@ -76,12 +76,12 @@ std::vector<std::string> swept_keys(const std::vector<Arm>& arms) {
   return {keys.begin(), keys.end()};
 }
 
-// Builds the model, which is the test of whether its variants go together.
+// Builds the model, which is the test of whether its plugins go together.
 int64_t count_parameters(const RunSetup& run) {
   require_enough_memory(run);
   const Unfilled only_counting;
   GPT model(run.model);
-  add_variants(model, run.variants, run.variant_flags);
+  add_plugins(model, run.plugins, run.plugin_flags);
   return model.parameter_count();
 }
 
@@ -155,7 +155,7 @@ void find_places(Sweep& sweep, const fs::path& folder) {
   if (fs::is_directory(folder)) {
     for (const fs::path& entry : fs::directory_iterator(folder)) {
       if (holds_run(entry))
-        unclaimed[entry.filename()] = read_whole_run(entry, sweep.runs[0].settings.variants);
+        unclaimed[entry.filename()] = read_whole_run(entry, sweep.runs[0].settings.plugins);
     }
   }
   std::set<std::string> taken;

@@ -22,7 +22,7 @@ NamedTensors training_state(const Trainer& trainer) {
 
 Json config_json(const Trainer& trainer) {
   const RunSetup& run = trainer.settings();
-  return config_of({trainer.model().config(), trainer.needed_variants(), run.variant_flags},
+  return config_of({trainer.model().config(), trainer.needed_plugins(), run.plugin_flags},
                    run.initial_files);
 }
 
@@ -117,7 +117,7 @@ Inheritance inherit_checkpoint(const fs::path& folder, const Trainer& trainer) {
 Inheritance take_initial_weights(const GPT& model, const RunSetup& settings) {
   const Family& family = family_in(settings.initial_folder);
   NamedTensors initial =
-      stored_weights(load_model(settings.initial_folder, settings.variants), family);
+      stored_weights(load_model(settings.initial_folder, settings.plugins), family);
   Inheritance found = {0, move_what_fits(stored_weights(model, family), initial), {}};
   for (const auto& [name, unused] : initial) found.dropped.push_back(name);
   return found;

@@ -7,13 +7,13 @@ namespace clearhead {
 // σ² is the largest eigenvalue of A = W Wᵀ. Squaring A twelve times leaves P ∝ A⁴⁰⁹⁶, in which
 // little but that eigenvalue's direction survives, and then ‖A P‖ / ‖P‖ is σ².
 Tensor spectral_norm(const Tensor& matrices) {
-  const auto size = [](const Tensor& x) { return norm(x, {-2, -1}, keep_dims); };
+  const auto size = [](const Tensor& x) { return l2_norm(x, {-2, -1}, keep_dims); };
   const auto unit = [&](const Tensor& x) { return x / maximum(size(x), 1e-30); };
   const Tensor w = unit(matrices);
   const Tensor a = matmul(w, transpose(w, -2, -1));
   Tensor power = unit(a);
   for (int squaring = 0; squaring < 12; ++squaring) power = unit(matmul(power, power));
-  return sqrt(norm(matmul(a, power), {-2, -1})) * norm(matrices, {-2, -1});
+  return sqrt(l2_norm(matmul(a, power), {-2, -1})) * l2_norm(matrices, {-2, -1});
 }
 
 Measurements probe(const Trainer& trainer, const Tensor& windows) {
@@ -25,7 +25,7 @@ Measurements probe(const Trainer& trainer, const Tensor& windows) {
                                    {"wk", path[path.size() / 2].weight}};
     for (const auto& [name, matrix] : matrices) {
       by_layer[name + "_spectral"].push_back(spectral_norm(matrix));
-      by_layer[name + "_frobenius"].push_back(norm(matrix, {1, 2}));
+      by_layer[name + "_frobenius"].push_back(l2_norm(matrix, {1, 2}));
     }
   }
   Measurements probed;

@@ -41,13 +41,13 @@ void RunSetup::read_sources(const fs::path& checkpoint) {
     const fs::path path = initial_folder / "config.json";
     const Json config = read_json(path);
     const ModelDescription found =
-        reading(path.string(), [&] { return read_description(config, variants); });
+        reading(path.string(), [&] { return read_description(config, plugins); });
     require(tokens.size() <= found.config.vocabulary,
             "the tokenizer has {} tokens, and the model in {} only {}", tokens.size(),
             initial_folder.string(), found.config.vocabulary);
     initial_config = model = found.config;
     model.context = 0;
-    for (const auto& [name, value] : found.flags) variant_flags[name] = value;
+    for (const auto& [name, value] : found.flags) plugin_flags[name] = value;
     if (checkpoint.empty()) hash_weights(initial_folder, hash);
   }
   if (checkpoint.empty()) source_hash = hash.hexadecimal();

@@ -72,7 +72,7 @@ int64_t validation_windows(const RunSetup& settings, const Corpus& corpus) {
 Trainer::Trainer(const RunSetup& settings)
     : settings_(ready_to_run(settings)),
       model_(settings_.model, settings_.seed),
-      needed_variants_(add_variants(model_, settings_.variants, settings_.variant_flags)),
+      needed_plugins_(add_plugins(model_, settings_.plugins, settings_.plugin_flags)),
       windows_(zeros({settings_.batch, settings_.model.context + 1}, DType::i64, device())),
       noise_counters_(zeros({part_count(), 3}, DType::i64, device())) {
   model_.to(device());

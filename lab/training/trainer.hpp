@@ -44,8 +44,8 @@ class Trainer {
   const Ranks& ranks() const { return settings_.ranks; }
   const GPT& model() const { return model_; }
   const Optimizer& optimizer() const { return *optimizer_; }
-  // The variants that the model cannot be loaded without.
-  const Variants& needed_variants() const { return needed_variants_; }
+  // The plugins that the model cannot be loaded without.
+  const Plugins& needed_plugins() const { return needed_plugins_; }
 
  private:
   Pass accumulate_gradients(int64_t first_part, int64_t parts) const;
@@ -60,7 +60,7 @@ class Trainer {
 
   RunSetup settings_;
   GPT model_;
-  Variants needed_variants_;
+  Plugins needed_plugins_;
   std::unique_ptr<Optimizer> optimizer_;
   bool statistics_ = true;
 

@@ -112,7 +112,7 @@ class UnitLength : public QKNorm {
   virtual Tensor temperature() const = 0;  // [heads], or [1]
 
   QueriesAndKeys normalise(const QueriesAndKeys& x) const override {
-    const auto length = [](const Tensor& u) { return maximum(norm(u, {-1}, keep_dims), 1e-12); };
+    const auto length = [](const Tensor& u) { return maximum(l2_norm(u, {-1}, keep_dims), 1e-12); };
     return {x.q * (reshape(temperature(), {-1, 1, 1}) / length(x.q)), x.k * (1 / length(x.k))};
   }
 };

@@ -43,8 +43,8 @@ AttentionResult mix_values(const Tensor& q, const Tensor& k, const Tensor& v,
 void report_probes(const Tensor& q, const Tensor& k, const AttentionCall& call) {
   const NoGrad only_measuring;
   const DType wide = arithmetic_dtype(q.dtype());
-  call.site.report("q_norm", mean(norm(q.to(wide), {3}), {0, 2}));
-  call.site.report("k_norm", mean(norm(k.to(wide), {3}), {0, 2}));
+  call.site.report("q_norm", mean(l2_norm(q.to(wide), {3}), {0, 2}));
+  call.site.report("k_norm", mean(l2_norm(k.to(wide), {3}), {0, 2}));
   // If the first key's value is 1 and the others' are 0, the output is the weight on the first.
   const Tensor is_first = unsqueeze(arange(k.size(2), DType::i64, k.device()) == 0, 1);
   const Tensor values = clone(expand(is_first.to(k.dtype()), k.shape().with(3, 1)));

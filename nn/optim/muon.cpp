@@ -14,7 +14,7 @@ Tensor orthogonalise(const Tensor& matrices, std::optional<DType> matmul_dtype) 
   if (matrices.size(-2) > matrices.size(-1)) {  // so that X Xᵀ is the smaller square
     return transpose(orthogonalise(transpose(matrices, -2, -1), matmul_dtype), -2, -1);
   }
-  Tensor x = (matrices / maximum(norm(matrices, {-2, -1}, keep_dims), 1e-7))
+  Tensor x = (matrices / maximum(l2_norm(matrices, {-2, -1}, keep_dims), 1e-7))
                  .to(matmul_dtype.value_or(matrices.dtype()));
   const Tensor index = arange(x.size(-2), DType::i64, x.device());
   const Tensor identity = (unsqueeze(index, 1) == index).to(x.dtype());

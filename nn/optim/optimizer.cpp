@@ -116,7 +116,7 @@ Tensor Optimizer::clip_grad_norm(double limit) const {
   const ProfiledAs one_op("clip_grad_norm");
   // The norm of the norms of a few rows, so that the threads can share the work.
   const Tensor rows = reshape(gradients_, {alignment, gradients_.numel() / alignment});
-  Tensor total = norm(raw::reduce(Reduction::l2_norm, rows, {false, true}, DType::f64));
+  Tensor total = l2_norm(raw::reduce(Reduction::l2_norm, rows, {false, true}, DType::f64));
   if (limit > 0) gradients_ *= minimum(limit / (total + 1e-6), 1).to(gradients_.dtype());
   return total;
 }

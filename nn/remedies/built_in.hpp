@@ -1,14 +1,14 @@
-// Each remedy's variant, which is defined beside it. Not part of the public header.
+// Each remedy's plugin, which is defined beside it. Not part of the public header.
 #pragma once
 
+#include "nn/plugin.hpp"
 #include "nn/remedies.hpp"
-#include "nn/variants.hpp"
 
 namespace clearhead::built_in {
 
-Variant qk_clip();
-Variant quack();
-Variant z_loss();
-Variant qk_precision();
+Plugin qk_clip();
+Plugin quack();
+Plugin z_loss();
+Plugin qk_precision();
 
 }  // namespace clearhead::built_in

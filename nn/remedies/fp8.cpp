@@ -28,7 +28,7 @@ Stabiliser fp8_queries_and_keys(Fp8 format) {
   return stabiliser;
 }
 
-Variant built_in::qk_precision() {
+Plugin built_in::qk_precision() {
   return {.flags = {{.name = "qk-precision",
                      .help = "round q and k to this just before their product",
                      .choices = {"full", "fp8-e4m3", "fp8-e5m2"}}},

@@ -44,7 +44,7 @@ Stabiliser qk_clip(const GPT& model, double threshold) {
   return stabiliser;
 }
 
-Variant built_in::qk_clip() {
+Plugin built_in::qk_clip() {
   return {.flags = {{"qk-clip", "shrink a head whose largest logit passes this; 0 for off"}},
           .make = [](const GPT& model, const FlagValues& flags) {
             return clearhead::qk_clip(model, flags.at("qk-clip"));

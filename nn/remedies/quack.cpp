@@ -17,7 +17,7 @@ struct Leverage {
 void add_leverages(const LogitPath& path, const std::string& prefix,
                    std::map<std::string, Leverage>& all) {
   Tensors norms;
-  for (const LogitFactor& factor : path) norms.push_back(norm(factor.weight, {1, 2}, keep_dims));
+  for (const LogitFactor& factor : path) norms.push_back(l2_norm(factor.weight, {1, 2}, keep_dims));
   for (size_t i = 0; i < path.size(); ++i) {
     Tensor others = norms[(i + 1) % path.size()];
     for (size_t j = 2; j < path.size(); ++j) others = others * norms[(i + j) % path.size()];
@@ -62,7 +62,7 @@ Stabiliser quack(const GPT& model, double tau) {
   return stabiliser;
 }
 
-Variant built_in::quack() {
+Plugin built_in::quack() {
   return {.flags = {{"quack", "QuacK's factor on the rates of W_q and W_k; 0 for off"}},
           .make = [](const GPT& model, const FlagValues& flags) {
             return clearhead::quack(model, flags.at("quack"));

@@ -10,6 +10,10 @@ target_compile_options(clearhead_cpu PRIVATE $<$<CXX_COMPILER_ID:Clang,AppleClan
 # AVX-512, AVX2, and the baseline, which on Arm is NEON. Each further target adds build time.
 target_compile_definitions(clearhead_cpu PRIVATE
   "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSE4|HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+if(CLEARHEAD_ONLY_AVX2)
+  set_source_files_properties(cpu_backend.cpp PROPERTIES
+    COMPILE_OPTIONS "-march=haswell;-maes" COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC)
+endif()
 # Highway has its source include itself once for each target.
 set_source_files_properties(cpu_backend.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -3,12 +3,20 @@
 #include "tests/support.hpp"
 
 TEST_CASE("a scalar of a matrix has the expected value and gradient") {
-  const Tensor x = leaf(f64({1, 2, 3, 4}, {2, 2}));
+  // Small values, or tanh would saturate and no gradient would pass through the matmul.
+  const Tensor x = leaf(f64({0.1, 0.2, 0.3, 0.4}, {2, 2}));
   const Tensor y = sum(tanh(matmul(x, x)) * x + 1.0);
   backward(y);
-  CHECK(y.item() == doctest::Approx(4 + std::tanh(7) + 2 * std::tanh(10) + 3 * std::tanh(15) +
-                                    4 * std::tanh(22)));
-  CHECK_CLOSE(x.grad(), ones({2, 2}), 1e-4);
+  const double a = std::tanh(0.07), b = std::tanh(0.10), c = std::tanh(0.15), d = std::tanh(0.22);
+  CHECK_CLOSE(y, f64({4 + 0.1 * a + 0.2 * b + 0.3 * c + 0.4 * d}, {}), 1e-14);
+  // dx = tanh(x x) + g xᵀ + xᵀ g, where g = x · (1 − tanh²).
+  const double ga = 0.1 * (1 - a * a), gb = 0.2 * (1 - b * b), gc = 0.3 * (1 - c * c),
+               gd = 0.4 * (1 - d * d);
+  CHECK_CLOSE(x.grad(),
+              f64({a + 0.2 * ga + 0.2 * gb + 0.3 * gc, b + 0.3 * ga + 0.5 * gb + 0.3 * gd,
+                   c + 0.2 * ga + 0.5 * gc + 0.2 * gd, d + 0.2 * gb + 0.3 * gc + 0.8 * gd},
+                  {2, 2}),
+              1e-14);
 }
 
 TEST_CASE("a shared node waits for all its consumers") {
@@ -88,7 +96,7 @@ TEST_CASE("ties, and the edges of domains, follow PyTorch") {
   CHECK(gradient({0}, relu) == Values{0});
   CHECK(gradient({0}, clearhead::abs) == Values{0});
   CHECK(gradient({0}, clearhead::sqrt) == Values{HUGE_VAL});
-  CHECK(gradient({0, 0}, [](auto& x) { return norm(x); }) == Values{0, 0});
+  CHECK(gradient({0, 0}, [](auto& x) { return l2_norm(x); }) == Values{0, 0});
   CHECK(gradient({0, -2}, [](auto& x) { return pow(x, 0); }) == Values{0, 0});
   CHECK(gradient({0, -2}, [](auto& x) { return pow(x, 2); }) == Values{0, -4});
   CHECK(gradient({0, 2}, [](auto& x) { return pow(0, x); }) == Values{0, 0});

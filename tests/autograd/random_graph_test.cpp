@@ -48,7 +48,7 @@ class RandomGraph {
       case 9: return reshape(x, {-1, size});
       case 10: return cat({x, sin(x)}, axis);
       case 11: return swiglu(cat({x, x}, -1));
-      case 12: return checkpoint([](const Tensors& in) { return silu(in[0]) * in[0]; }, {x});
+      case 12: return recompute([](const Tensors& in) { return silu(in[0]) * in[0]; }, {x});
       default: return gather(x, axis, randint(size, x.shape(), key_.fork(draws_++)));
     }
   }

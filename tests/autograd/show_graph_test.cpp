@@ -62,7 +62,7 @@ TEST_CASE("a whole model and a long chain can be shown") {
   const Tensor table = model.parameters()[0].value;
   const std::string trace = trace_backward(loss, {{"table", table}});
   CHECK(contains(trace, fmt::format("table receives f32 [256, 8] of norm {:.4g}, the sum of 2",
-                                    norm(table.grad()).item())));
+                                    l2_norm(table.grad()).item())));
 
   Tensor chain = leaf(f64({1}));
   for (int link = 0; link < 20000; ++link) chain = reshape(chain, {1});

@@ -74,7 +74,7 @@ TEST_CASE("a run that is older than a setting resumes, forks and is found by its
   json_from(folder, fmt::format("train --out whole {} --steps 40 --lr 0.01", least_model));
   json_from(folder,
             fmt::format("train --out {} {} --steps 40 --lr 0.01 --stop-after 3", run, least_model));
-  // Among them are a plain default, a variant's, and two that are worked out from other settings.
+  // Among them are a plain default, a plugin's, and two that are worked out from other settings.
   Json record = read_json(folder / run / "run.json");
   for (const char* key : {"beta2", "z_loss", "warmup", "kv_heads", "softcap"})
     REQUIRE(record.erase(key) == 1);

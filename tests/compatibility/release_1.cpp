@@ -197,6 +197,7 @@ void use_ops() {
     return ch::record("cube", ch::pow(ch::detach(in[0]), 3), in, ch::save(in[0]),
                       [](const ch::Tensor& dy, const ch::Tensor& u) { return dy * 3 * u * u; });
   };
+  expect(near(ch::amax(ch::checkpoint(cube, {2 * x})), 8), "recomputing");
   expect(ch::gradcheck(cube, {x}, {.step = 1e-6, .absolute = 1e-7, .relative = 1e-6}).passed,
          "an op of the user's own");
 }

@@ -73,9 +73,9 @@ TEST_SUITE("op_table") {
   }
 
   TEST_CASE("a whole model's gradient agrees with finite differences") {
-    const Variants variants = with_built_in_variants();
-    const ModelCase model = model_table(variants).back();
-    const GradcheckResult result = check_model(model, variants, Device::cuda, {.most_elements = 2});
+    const Plugins plugins = with_built_in_plugins();
+    const ModelCase model = model_table(plugins).back();
+    const GradcheckResult result = check_model(model, plugins, Device::cuda, {.most_elements = 2});
     CHECK_MESSAGE(static_cast<bool>(result), result.message);
   }
 }
@@ -91,15 +91,15 @@ TEST_SUITE("training") {
     }
   }
 
-  TEST_CASE("every variant of attention can be recorded, and follows the CPU") {
+  TEST_CASE("every plugin of attention can be recorded, and follows the CPU") {
     RunSetup run = small_run(Device::cuda);
     run.steps = 3;
-    for (const Variant& variant : Variants(run.variants)) {
-      INFO(variant.name());
+    for (const Plugin& plugin : Plugins(run.plugins)) {
+      INFO(plugin.name());
       run.model.qk_norm = QKNormForm::none;
       run.model.kv_heads = run.model.heads;
-      run.variant_flags.clear();
-      for (const Flag& flag : variant.flags) run.variant_flags[flag.name] = flag.example;
+      run.plugin_flags.clear();
+      for (const Flag& flag : plugin.flags) run.plugin_flags[flag.name] = flag.example;
       check_trains_like_cpu(run, 1e-4);
     }
   }

@@ -6,12 +6,12 @@
 // A small model is built and run too.
 void read_input(std::string_view bytes) {
   using namespace clearhead;
-  static const Variants variants = with_built_in_variants();
+  static const Plugins plugins = with_built_in_plugins();
   const Json file = parse_json(bytes);
-  const ModelDescription description = read_description(file, variants);
+  const ModelDescription description = read_description(file, plugins);
   describe_model(description, file);
   if (least_weight_bytes(description.config) > 30'000) return;
   GPT model(description.config);
-  add_variants(model, variants, description.flags);
+  add_plugins(model, plugins, description.flags);
   model.forward(zeros({1, 1}, DType::i64));
 }

@@ -1,5 +1,6 @@
 // The command, run as a user runs it.
 #include "tests/lab/command.hpp"
+#include "lab/claims/experiments.hpp"
 
 TEST_CASE(
     "train writes the run folder, sample reads it, and a second train does not overwrite it") {
@@ -152,4 +153,10 @@ TEST_CASE("claims" * doctest::test_suite("slow")) {
     CHECK_MESSAGE(claims[verdict.first - 1].at("verdict") == verdict.second,
                   claims[verdict.first - 1].dump());
   CHECK(json_from(folder, "claims 2").at("claims") == Json::array({claims[1]}));
+}
+
+TEST_CASE("claim 13 would hold for a format that did overflow" * doctest::test_suite("slow")) {
+  Bench bench({});
+  const auto with_range = [](const Tensor& x) { return where(abs(x) > 448, HUGE_VAL, x); };
+  CHECK(experiments::overflow_in(bench, with_range).verdict == Verdict::holds);
 }

@@ -3,12 +3,12 @@
 #include "tests/lab/command.hpp"
 
 TEST_CASE("every form of the model is saved, and loads as itself") {
-  const Variants variants = with_built_in_variants();
+  const Plugins plugins = with_built_in_plugins();
   const Tensor ids = randint(7, {1, 5}, RandomKey(1));
   const ScratchFolder folder;
-  for (const ModelCase& form : model_table(variants)) {
+  for (const ModelCase& form : model_table(plugins)) {
     INFO(form.name);
-    const std::unique_ptr<GPT> model = randomised_model(form, variants);
+    const std::unique_ptr<GPT> model = randomised_model(form, plugins);
     model->to(DType::f32);
     save_model(*model, folder / "m", {.flags = form.flags});
     CHECK_CLOSE(load_model(folder / "m").forward(ids), model->forward(ids), 1e-6);
@@ -43,11 +43,11 @@ TEST_CASE("save_model refuses to lose a stabiliser, or someone's files") {
   folder.write("notes.txt", "mine");
   CHECK_REFUSED(save_model(model, folder / ""), "is not replaced");
   model.add_stabiliser("fp8", fp8_queries_and_keys(Fp8::e4m3));
-  CHECK_REFUSED(save_model(model, folder / "m"), "add_variants");
+  CHECK_REFUSED(save_model(model, folder / "m"), "add_plugins");
   CHECK_FALSE(std::filesystem::exists(folder / "m"));
 }
 
-TEST_CASE("a variant may change the config, and the rates") {
+TEST_CASE("a plugin may change the config, and the rates") {
   RunSetup run;
   run.model = {.layers = 1, .width = 8, .heads = 2, .mlp = 8, .context = 4};
   const auto still_gains = [](const GPT&, const FlagValues&) {
@@ -55,23 +55,23 @@ TEST_CASE("a variant may change the config, and the rates") {
     stabiliser.rate_factors[Role::gain] = 0;
     return stabiliser;
   };
-  run.variants = with_built_in_variants(
+  run.plugins = with_built_in_plugins(
       {{.flags = {{"after", ""}},
         .make = still_gains,
         .configure = [](GPTConfig& c, const FlagValues&) { c.norm_place = NormPlace::after; }},
        {.flags = {{"double", ""}}, .make = {}, .configure = [](GPTConfig& c, const FlagValues&) {
           c.mlp *= 2;
         }}});
-  run.variant_flags = {{"after", 1}};
+  run.plugin_flags = {{"after", 1}};
   Trainer trainer(run);
   const NamedTensors before = snapshot(trainer.model().weights());
   trainer.step(0, randint(256, {12, 5}, RandomKey(1)));
   const auto moved = [&](const char* name) {
-    return norm(trainer.model().weights().at(name) - before.at(name)).item();
+    return l2_norm(trainer.model().weights().at(name) - before.at(name)).item();
   };
   CHECK(moved("blocks.0.after_mlp_norm.gain") == 0);
   CHECK(moved("blocks.0.mlp.up") > 0);
-  run.variant_flags = {{"double", 1}};
+  run.plugin_flags = {{"double", 1}};
   CHECK_REFUSED(run.resolved(), "not scale them");
 }
 

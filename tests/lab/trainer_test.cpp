@@ -42,7 +42,7 @@ TEST_CASE("recomputing blocks changes no bit of a step") {
     RunSetup settings = quick_settings();
     settings.recompute = recompute;
     settings.model.dropout = 0.2;
-    settings.variant_flags["qk-precision"] = 1;
+    settings.plugin_flags["qk-precision"] = 1;
     Trainer trainer(settings);
     Measurements measured = trainer.step(0, quick_corpus().training_batch(8, 0, 0));
     measured.merge(trainer.model().gradients());
@@ -86,7 +86,7 @@ TEST_CASE("every optimizer learns, and bf16 follows f32") {
 TEST_CASE("a step that is not finite leaves the weights alone, whatever acts round it") {
   RunSetup settings = quick_settings();
   settings.model.qk_norm = QKNormForm::none;
-  settings.variant_flags = {{"qk-clip", 1e-6}, {"quack", 2}};
+  settings.plugin_flags = {{"qk-clip", 1e-6}, {"quack", 2}};
   Trainer trainer(settings);
   assign(trainer.model().weights().at("final_norm.gain"), HUGE_VAL);
   const NamedTensors before = snapshot(trainer.model().weights());
@@ -117,19 +117,19 @@ TEST_CASE("probes measure what they are named for") {
   CHECK_CLOSE(first_layer("q_norm"), zeros({2}), 0);
   CHECK_CLOSE(first_layer("k_norm"), full({2}, std::sqrt(8)), 1e-3);
   CHECK_CLOSE(first_layer("wk_frobenius"),
-              norm(reshape(trainer.model().weights().at("blocks.0.attention.k"), {2, -1}), {1}),
+              l2_norm(reshape(trainer.model().weights().at("blocks.0.attention.k"), {2, -1}), {1}),
               1e-6);
 }
 
 TEST_CASE("every form trains in both dtypes, saves, loads and samples") {
-  std::vector<ModelCase> forms = model_table(with_built_in_variants());
+  std::vector<ModelCase> forms = model_table(with_built_in_plugins());
   forms.push_back({"GPT, fp8", forms[0].config, {{"qk-precision", 2}}});
   for (const ModelCase& form : forms) {
     INFO(form.name);
     RunSetup settings = quick_settings();
     settings.model = form.config;
     settings.model.vocabulary = byte_vocabulary;
-    settings.variant_flags = form.flags;
+    settings.plugin_flags = form.flags;
     const Tensor windows = slice(quick_corpus().training_batch(8, 0, 0), 1, 0, 6);
     for (const Precision dtype : {Precision::f32, Precision::bf16}) {
       settings.dtype = dtype;

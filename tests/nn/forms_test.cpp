@@ -31,7 +31,7 @@ TEST_CASE("cached, absorbed and full-pass logits are equal") {
   const NoGrad scope;
   for (const ModelCase& form : forms_and_rounding()) {
     INFO(form.name);
-    const std::unique_ptr<GPT> model = randomised_model(form, with_built_in_variants());
+    const std::unique_ptr<GPT> model = randomised_model(form, with_built_in_plugins());
     const Tensor ids = randint(7, {2, 11}, RandomKey(1));
     KVCache cache;
     CHECK_CLOSE(cached_logits(*model, ids, cache), model->forward(ids), 1e-11);
@@ -143,8 +143,8 @@ TEST_CASE("the forms with no outside oracle follow their definitions") {
     return composed::attention_logits(normalised.q, normalised.k, {.scale = qk_norm->scale()});
   };
   const auto cosines = [](const Tensor& a, const Tensor& b) {
-    return composed::attention_logits(a / norm(a, {3}, keep_dims), b / norm(b, {3}, keep_dims),
-                                      {.scale = 1});
+    return composed::attention_logits(a / l2_norm(a, {3}, keep_dims),
+                                      b / l2_norm(b, {3}, keep_dims), {.scale = 1});
   };
   CHECK_CLOSE(logits_of(QKNormForm::rms_fixed), std::sqrt(6) * cosines(q, k), 1e-12);
   CHECK_CLOSE(logits_of(QKNormForm::l2), std::log2(64 * 63) * cosines(q, k), 1e-7);

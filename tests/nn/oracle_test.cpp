@@ -86,9 +86,9 @@ TEST_CASE("SGD equals PyTorch's, and Muon is as near as PyTorch's bf16 iteration
       optimizer->step();
     }
     const Tensor moved = expected.at("final") - expected.at("start");
-    CHECK_MESSAGE(
-        (norm(w - expected.at("final")) / norm(moved)).item() < (name == "sgd" ? 1e-12 : 0.03),
-        name);
+    CHECK_MESSAGE((l2_norm(w - expected.at("final")) / l2_norm(moved)).item() <
+                      (name == "sgd" ? 1e-12 : 0.03),
+                  name);
   }
 }
 

@@ -67,9 +67,11 @@ TEST_CASE("QK-Clip brings just the offending heads to the threshold, by the stat
 
 TEST_CASE("QuacK scales each matrix's update by the paper's factor") {
   const auto paper_factors = [](const NamedTensors& w) -> NamedTensors {
-    const auto head = [&](const char* name) { return norm(per_head(w.at(name)), {1}, keep_dims); };
+    const auto head = [&](const char* name) {
+      return l2_norm(per_head(w.at(name)), {1}, keep_dims);
+    };
     if (w.contains("q")) return {{"q", 1 / head("k")}, {"k", 1 / head("q")}};
-    const Tensor dq = norm(w.at("dq")), dkv = norm(w.at("dkv")), kr = norm(w.at("kr"));
+    const Tensor dq = l2_norm(w.at("dq")), dkv = l2_norm(w.at("dkv")), kr = l2_norm(w.at("kr"));
     return {{"uq", 1 / (dq * head("uk") * dkv)},
             {"uk", 1 / (head("uq") * dq * dkv)},
             {"qr", 1 / (dq * kr)},

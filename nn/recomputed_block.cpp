@@ -1,5 +1,5 @@
 // Pass::recompute: a block keeps only its input, and runs again in the backward pass.
-#include "autograd/checkpoint.hpp"
+#include "autograd/recompute.hpp"
 #include "nn/gpt.hpp"
 
 namespace clearhead {
@@ -9,7 +9,7 @@ Tensor GPT::run_recomputed(int64_t layer, const Tensor& x, const Rotation& rotat
                            Pass& pass) const {
   Pass unreported = pass;
   unreported.extra_losses.clear();
-  return checkpoint(
+  return recompute(
       [layers = layers_, layer, rotation, unreported,
        first = &pass](const Tensors& inputs) mutable {
         Pass spare = unreported;

@@ -16,7 +16,7 @@ TEST_CASE(
         {first[0], first[1], grad(sum(first[0] * first[0]), {w})[0], rand({1, 6}, DType::f64)});
   };
   const Tensor plain = derivatives(f);
-  CHECK_CLOSE(derivatives([&](const Tensors& in) { return checkpoint(f, in); }), plain, 0);
+  CHECK_CLOSE(derivatives([&](const Tensors& in) { return recompute(f, in); }), plain, 0);
   CHECK(runs == 3);
 }
 
@@ -30,7 +30,7 @@ TEST_CASE("a checkpoint lets go of what its ops saved") {
   const Tensor x = leaf(f64({1, 2}));
   const Tensor kept = f({x});
   CHECK_FALSE(inner.expired());
-  const Tensor forgotten = checkpoint(f, {x});
+  const Tensor forgotten = recompute(f, {x});
   CHECK(inner.expired());
 }
 
@@ -40,9 +40,9 @@ TEST_CASE("a checkpoint that could not run as it did is refused") {
   const auto fickle = [&](const Tensors& in) {
     return sum(std::exchange(is_first, false) ? exp(in[0]) : sin(in[0]));
   };
-  CHECK_REFUSED(backward(checkpoint(fickle, {x})), "other ops");
+  CHECK_REFUSED(backward(recompute(fickle, {x})), "other ops");
   for (const Tensor& changed : {x, w}) {
-    const Tensor y = checkpoint([&](const Tensors& in) { return sum(in[0] * w); }, {x});
+    const Tensor y = recompute([&](const Tensors& in) { return sum(in[0] * w); }, {x});
     detach(changed) += 1;
     CHECK_REFUSED(backward(y), "overwritten");
   }

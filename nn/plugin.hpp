@@ -1,4 +1,4 @@
-// A variant is a stabiliser, or a change of config, with flags, which is all that the command needs
+// A plugin is a stabiliser, or a change of config, with flags, which is all that the command needs
 // to train, check, save and load it. examples/my_stabiliser.cpp adds one from outside the library.
 #pragma once
 
@@ -20,10 +20,10 @@ struct Flag {
 
 using FlagValues = std::map<std::string, double>;
 
-struct Variant {
+struct Plugin {
   const std::string& name() const { return flags.at(0).name; }
 
-  // The first one names the variant, and switches it on when it differs from its fallback.
+  // The first one names the plugin, and switches it on when it differs from its fallback.
   std::vector<Flag> flags;
   std::function<Stabiliser(const GPT& model, const FlagValues& flags)> make;
   bool has_exact_gradient = true;  // or else finite differences cannot check it
@@ -32,16 +32,26 @@ struct Variant {
   std::function<void(GPTConfig& config, const FlagValues& flags)> configure = {};
 };
 
-using Variants = std::vector<Variant>;
+using Plugins = std::vector<Plugin>;
 
-// The built-in variants, and `extra` among them.
-Variants with_built_in_variants(const Variants& extra = {});
+// The built-in plugins, and `extra` among them.
+Plugins with_built_in_plugins(const Plugins& extra = {});
 
-// The config, as the variants that are switched on change it.
-GPTConfig configured(GPTConfig config, const Variants& variants, const FlagValues& values);
+// The config, as the plugins that are switched on change it.
+GPTConfig configured(GPTConfig config, const Plugins& plugins, const FlagValues& values);
 
-// Gives the model the stabiliser of each variant that is switched on. A missing value counts as its
-// fallback. Returns the variants that the model cannot be loaded without.
-Variants add_variants(GPT& model, const Variants& variants, const FlagValues& values);
+// Gives the model the stabiliser of each plugin that is switched on. A missing value counts as its
+// fallback. Returns the plugins that the model cannot be loaded without.
+Plugins add_plugins(GPT& model, const Plugins& plugins, const FlagValues& values);
+
+// Release 1's names.
+using Variant = Plugin;
+using Variants = Plugins;
+inline Plugins with_built_in_variants(const Plugins& extra = {}) {
+  return with_built_in_plugins(extra);
+}
+inline Plugins add_variants(GPT& model, const Plugins& plugins, const FlagValues& values) {
+  return add_plugins(model, plugins, values);
+}
 
 }  // namespace clearhead
