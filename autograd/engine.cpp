@@ -15,6 +15,7 @@ namespace clearhead {
 namespace {
 
 using NodePointer = std::shared_ptr<Node>;
+using Locks = std::vector<std::unique_lock<std::recursive_mutex>>;
 
 Tensors restore_all(const std::vector<SavedTensor>& saved, const NodePointer& node) {
   Tensors values;
@@ -49,6 +50,8 @@ Tensor fit_to_input(const Tensor& gradient, const Node& node, size_t input) {
 }
 
 void add_to_leaf(Node& leaf, const Tensor& gradient) {
+  const std::lock_guard lock(leaf.grad_mutex);
+  leaf.has_had_gradient = true;
   if (leaf.grad.defined()) return raw::update(leaf.grad, Binary::add, gradient);
   leaf.grad = raw::clone(gradient);
 }
@@ -127,16 +130,22 @@ class BackwardPass {
   void run_node(const NodePointer& node, Needs& needs) {
     if (node->recomputation) node->recomputation->run_again();
     const ProfiledAs one_op(node->name, ", backward");
-    for (const Node::Input& input : node->inputs)
-      needs.running_totals.push_back(running_total(input.edge));
     Tensors dys;
     for (const TensorType& type : node->outputs) {
       const Tensor& total = total_for({node, static_cast<int>(dys.size())});
+      require(!total.defined() || dys.empty() || !uses_twin(*node),
+              "grad: {} has several results, and its twin gives only the first; for create_graph, "
+              "give it no twin, and write its backward in differentiable ops",
+              node->name);
       dys.push_back(total.defined() ? total : zeros(type.shape, type.dtype, type.device));
     }
     if (!targets_.contains(node.get())) totals_.erase(node.get());
 
+    Locks locks;
+    for (const Node::Input& input : node->inputs)
+      needs.running_totals.push_back(running_total(input.edge, locks));
     const Tensors gradients = differentiate(node, dys, needs);
+    locks.clear();
     require(gradients.size() == needs.size(), "{}: its backward gave {} gradients for {} inputs",
             node->name, gradients.size(), needs.size());
     for (size_t i = 0; i < needs.size(); ++i) {
@@ -148,11 +157,15 @@ class BackwardPass {
     }
   }
 
-  // Not on offer when something has to see each gradient by itself.
-  Tensor running_total(const Edge& edge) const {
-    if (!edge.node || !targets_.empty() || observer_ || detecting_anomalies()) return {};
-    const Tensor& total = edge.node->grad;
-    return total.defined() && total.is_contiguous() ? total : Tensor();
+  // Not on offer when something has to see each gradient by itself, or another thread has it.
+  Tensor running_total(const Edge& edge, Locks& locks) const {
+    if (!edge.node || !edge.node->is_leaf() || !targets_.empty() || observer_ ||
+        detecting_anomalies())
+      return {};
+    Node& leaf = *edge.node;
+    if (!locks.emplace_back(leaf.grad_mutex, std::try_to_lock) || !leaf.grad.defined()) return {};
+    leaf.has_had_gradient = true;
+    return leaf.grad.is_contiguous() ? leaf.grad : Tensor();
   }
 
   Tensors differentiate(const NodePointer& node, const Tensors& dys, const Needs& needs) const {

@@ -82,6 +82,7 @@ void Tensor::set_grad(const Tensor& gradient) const {
                                   gradient.device() == device()),
           "set_grad: the gradient must be {} {} on {}, like its tensor", dtype(), shape(),
           device());
+  edge().node->has_had_gradient = gradient.defined();
   edge().node->grad = gradient.defined() ? detach(gradient) : Tensor();
 }
 

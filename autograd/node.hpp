@@ -1,6 +1,8 @@
 // The graph. Each op that touches a tensor which requires a gradient leaves a Node behind.
 #pragma once
 
+#include <mutex>
+
 #include "autograd/record.hpp"
 #include "tensor/random.hpp"
 
@@ -78,7 +80,11 @@ struct Node {
   std::vector<SavedTensor> twin_inputs;
   std::shared_ptr<Recomputation> recomputation;  // if those have to be computed again
 
-  Tensor grad;  // leaves only
+  // Leaves only. An optimizer gives a leaf room for a gradient before it has had one.
+  Tensor grad;
+  bool has_had_gradient = false;
+  std::recursive_mutex grad_mutex;  // for backward passes on several threads
+
   Node* next_to_destroy = nullptr;
 };
 

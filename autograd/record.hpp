@@ -57,7 +57,7 @@ struct NoGrad : GradMode {
 // The same values, in the same storage, with no history.
 inline Tensor detach(const Tensor& x) { return x.alias(); }
 
-// The general form, for any number of results.
+// The general form, for any number of results. A twin stands for the first alone.
 Tensors record_many(std::string_view name, const Tensors& results, const Tensors& inputs,
                     const Tensors& saved, Backward backward, Twin twin = {});
 

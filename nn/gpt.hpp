@@ -21,7 +21,7 @@ class GPT : public Module {
 
   // Hooks run in the order of adding. Add stabilisers before making an optimizer.
   void add_stabiliser(const std::string& name, Stabiliser stabiliser);
-  const std::vector<Stabiliser>& stabilisers() const { return layers_->stabilisers; }
+  const std::vector<Stabiliser>& stabilisers() const { return layers().stabilisers; }
   // Calls `step` inside every stabiliser's around_step, of which the first added is outermost.
   void run_step(const StepContext& context, const std::function<void()>& step) const;
 
@@ -29,7 +29,7 @@ class GPT : public Module {
   Tensor logit_bound() const;
 
   const GPTConfig& config() const { return config_; }
-  const std::vector<Block>& blocks() const { return layers_->blocks; }
+  const std::vector<Block>& blocks() const { return layers().blocks; }
   Device device() const { return embedding_.table.device(); }
   DType dtype() const { return embedding_.table.dtype(); }
 
@@ -41,6 +41,11 @@ class GPT : public Module {
     std::vector<Block> blocks;
     std::vector<Stabiliser> stabilisers;
   };
+
+  Layers& layers() const {
+    require(layers_ != nullptr, "this GPT has been moved from");
+    return *layers_;
+  }
 
   std::pair<Tensor, Rotation> embed(const Tensor& ids, const Pass& pass) const;
   Tensor run_recomputed(int64_t layer, const Tensor& x, const Rotation& rotation, Pass& pass) const;

@@ -81,7 +81,7 @@ Tensor hooks::with_extra_losses(Tensor loss, const Tensor& logits,
 void GPT::add_stabiliser(const std::string& name, Stabiliser stabiliser) {
   stabiliser.to(dtype());
   stabiliser.to(device());
-  add_module(name, layers_->stabilisers.emplace_back(std::move(stabiliser)));
+  add_module(name, layers().stabilisers.emplace_back(std::move(stabiliser)));
 }
 
 void GPT::run_step(const StepContext& context, const std::function<void()>& step) const {

@@ -17,12 +17,16 @@ Linear::Linear(int64_t inputs, int64_t outputs, bool has_bias, RandomKey key) {
   };
   weight = add_uniform("weight", {outputs, inputs});
   if (has_bias) bias = add_uniform("bias", {outputs});
+  watch_member("weight", &Linear::weight);
+  watch_member("bias", &Linear::bias);
 }
 
 Tensor Linear::forward(const Tensor& x) const { return linear(x, weight, bias); }
 
 Embedding::Embedding(int64_t vocabulary, int64_t width, double deviation, RandomKey key)
-    : table(add_matrix({{"table", vocabulary}}, width, deviation, key, Role::embedding)) {}
+    : table(add_matrix({{"table", vocabulary}}, width, deviation, key, Role::embedding)) {
+  watch_member("table", &Embedding::table);
+}
 
 Tensor Embedding::forward(const Tensor& ids) const {
   const ModuleScope named("embedding");
@@ -32,7 +36,10 @@ Tensor Embedding::forward(const Tensor& ids) const {
 Norm::Norm(int64_t width, double eps, bool centred)
     : gain(add_parameter("gain", ones({width}))),
       bias(centred ? add_parameter("bias", zeros({width})) : Tensor()),
-      eps_(eps) {}
+      eps_(eps) {
+  watch_member("gain", &Norm::gain);
+  watch_member("bias", &Norm::bias);
+}
 
 Norm::Norm(const GPTConfig& config) : Norm(config.width, config.eps, config.layer_norm) {}
 

@@ -34,19 +34,19 @@ NamedTensors Parameter::parts_of(const Tensor& like) const {
 
 int64_t Module::parameter_count() const {
   int64_t count = 0;
-  for (const Parameter& parameter : parameters_) count += parameter.value.numel();
+  for (const Parameter& parameter : parameters()) count += parameter.value.numel();
   return count;
 }
 
 NamedTensors Module::weights() const {
   NamedTensors all;
-  for (const Parameter& parameter : parameters_) all.merge(parameter.parts_of(parameter.value));
+  for (const Parameter& parameter : parameters()) all.merge(parameter.parts_of(parameter.value));
   return all;
 }
 
 NamedTensors Module::gradients() const {
   NamedTensors all;
-  for (const Parameter& parameter : parameters_) {
+  for (const Parameter& parameter : parameters()) {
     const Tensor gradient = parameter.value.grad();
     all.merge(parameter.parts_of(gradient.defined() ? gradient : zeros_like(parameter.value)));
   }
@@ -67,7 +67,7 @@ void Module::to(DType dtype) const {
 }
 
 void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) const {
-  for (const Parameter& parameter : parameters_) {
+  for (const Parameter& parameter : parameters()) {
     const Tensor converted = conversion(parameter.value);
     if (converted.is(parameter.value)) continue;
     parameter.value.rebind(converted);
@@ -77,7 +77,7 @@ void Module::convert(const std::function<Tensor(const Tensor&)>& conversion) con
 }
 
 void Module::zero_grad() const {
-  for (const Parameter& parameter : parameters_) parameter.value.zero_grad();
+  for (const Parameter& parameter : parameters()) parameter.value.zero_grad();
 }
 
 Tensor Module::add_parameter(const std::string& name, const Tensor& initial,
@@ -124,11 +124,13 @@ Tensor Module::add_sliced(const Tensor& value, const std::vector<RowSlice>& slic
 
 void Module::add_module(const std::string& name, const Module& child) {
   const std::string prefix = name.empty() ? "" : name + ".";
-  for (Parameter parameter : child.parameters_) {
+  for (Parameter parameter : child.parameters()) {
     parameter.name.insert(0, prefix);
     for (RowSlice& part : parameter.slices) part.name.insert(0, prefix);
     insert(std::move(parameter));
   }
+  for (const auto& [inner, member, listed] : child.watched_)
+    watched_.push_back({prefix + inner, member, listed});
   for (const auto& [inner, buffer] : child.buffers_) buffers_[prefix + inner] = buffer;
 }
 
@@ -142,6 +144,7 @@ void Module::insert(Parameter parameter) {
 
 void copy_by_name(const NamedTensors& destinations, const NamedTensors& sources) {
   for (const auto& [name, destination] : destinations) {
+    if (!sources.contains(name) && name.find(optional_mark) != std::string::npos) continue;
     require(sources.contains(name), "the tensor {} is missing", name);
     require(sources.at(name).shape() == destination.shape(), "the tensor {} should be {}, not {}",
             name, destination.shape(), sources.at(name).shape());
@@ -149,7 +152,9 @@ void copy_by_name(const NamedTensors& destinations, const NamedTensors& sources)
   for (const auto& [name, source] : sources) {
     require(destinations.contains(name), "the tensor {} was not expected", name);
   }
-  for (const auto& [name, source] : sources) raw::copy(destinations.at(name), source);
+  for (const auto& [name, destination] : destinations) {
+    sources.contains(name) ? raw::copy(destination, sources.at(name)) : raw::fill(destination, 0);
+  }
 }
 
 }  // namespace clearhead

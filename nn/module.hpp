@@ -29,6 +29,8 @@ struct Parameter {
   // Q, K and V are one matrix, so that one matmul makes all three. Initialisation, checkpoints and
   // Muon see its slices, as matrices of their own.
   std::vector<RowSlice> slices;
+  // For a watched member: what it holds now. That is nothing once its module is gone.
+  std::function<std::optional<Tensor>()> member = {};
 };
 
 using Parameters = std::vector<Parameter>;
@@ -38,12 +40,12 @@ class Module {
   Module() = default;
   Module(const Module&) = delete;  // a copy would share its parameters with the original
   Module& operator=(const Module&) = delete;
-  Module(Module&&) = default;
-  Module& operator=(Module&&) = default;
-  virtual ~Module() = default;
+  Module(Module&& other) noexcept { *this = std::move(other); }
+  Module& operator=(Module&& other) noexcept;
+  virtual ~Module();
 
   // Children's parameters are named "child.parameter". A tied one is listed once.
-  const Parameters& parameters() const { return parameters_; }
+  const Parameters& parameters() const;
   int64_t parameter_count() const;
 
   // Views of the weights and of their gradients, slice by slice, for saving and inspecting.
@@ -74,16 +76,39 @@ class Module {
   // Takes in the parameters and buffers that the child has now. An empty name adds no prefix.
   void add_module(const std::string& name, const Module& child);
 
+  // For a parameter in a public member: after `layer.weight = w`, parameters() has w, here and in
+  // every module that holds this one.
+  template <class Derived>
+  void watch_member(const std::string& name, Tensor Derived::*member) {
+    watch(name, [member](const Module& module) -> std::optional<Tensor> {
+      const auto* derived = dynamic_cast<const Derived*>(&module);
+      return derived != nullptr ? std::optional(derived->*member) : std::nullopt;
+    });
+  }
+
  private:
+  struct Watched {
+    std::string name;
+    std::function<std::optional<Tensor>()> member;
+    Tensor listed;
+  };
+
+  void watch(const std::string& name,
+             const std::function<std::optional<Tensor>(const Module&)>& member_of);
   Tensor add_sliced(const Tensor& value, const std::vector<RowSlice>& slices, Role role);
   void insert(Parameter parameter);
   void convert(const std::function<Tensor(const Tensor&)>& conversion) const;
 
-  Parameters parameters_;
+  mutable Parameters parameters_;
   NamedTensors buffers_;
+  mutable std::vector<Watched> watched_;
+  std::vector<std::shared_ptr<const Module*>> addresses_;  // which follow this module when it moves
 };
 
-// Copies each source into the destination of its name. Changes nothing unless all match.
+// Copies each source into the destination of its name. Changes nothing unless all match. A
+// destination whose name has this in it may have no source, as in an older file, and is then
+// zeroed.
+inline constexpr std::string_view optional_mark = "optional.";
 void copy_by_name(const NamedTensors& destinations, const NamedTensors& sources);
 
 }  // namespace clearhead

@@ -22,12 +22,18 @@ std::shared_ptr<void> CachingAllocator::allocate(int64_t bytes, int shelf) {
   const std::pair<void*, int64_t> taken = take(size_class(bytes), shelf);
   return {taken.first, [self = shared_from_this(), shelf, size = taken.second](void* block) {
             const std::lock_guard lock(self->mutex_);
+            self->in_use_ -= size;
             self->idle_[shelf][size].push_back(block);
           }};
 }
 
 std::pair<void*, int64_t> CachingAllocator::take(int64_t size, int shelf) {
   const std::lock_guard lock(mutex_);
+  const auto handed_out = [&](void* block, int64_t bytes) {
+    most_in_use_ = std::max(most_in_use_, in_use_ += bytes);
+    last_taken_[bytes] = ++clock_;
+    return std::pair(block, bytes);
+  };
   Shelf& idle = idle_[shelf];
   // An idle block up to half as large again is better than a new one.
   for (auto kept = idle.lower_bound(size); kept != idle.end() && kept->first <= size + size / 2;
@@ -35,8 +41,9 @@ std::pair<void*, int64_t> CachingAllocator::take(int64_t size, int shelf) {
     if (kept->second.empty()) continue;
     void* newest = kept->second.back();  // the likeliest to be in the processor's cache still
     kept->second.pop_back();
-    return {newest, kept->first};
+    return handed_out(newest, kept->first);
   }
+  if (system_.trims) trim_for(size);
   void* block = system_.acquire(size);
   if (block == nullptr) {
     release_idle_blocks();
@@ -48,7 +55,34 @@ std::pair<void*, int64_t> CachingAllocator::take(int64_t size, int shelf) {
   }
   held_ += size;
   peak_ = std::max(peak_, held_);
-  return {block, size};
+  return handed_out(block, size);
+}
+
+// Holds little more than has ever been in use at once, by giving back the sizes that were last
+// wanted longest ago. Work that comes round to such a size again is allowed that much more, up to a
+// point, so a step that repeats soon stops asking the system.
+void CachingAllocator::trim_for(int64_t size) {
+  constexpr int64_t always_allowed = 8 << 20;
+  const int64_t needed = std::max(most_in_use_, in_use_ + size);
+  if (trimmed_[size] > 0) {
+    --trimmed_[size];
+    regretted_ += size;
+  }
+  while (held_ + size > needed + needed / 8 + std::min(regretted_, needed) + always_allowed) {
+    Shelf::value_type* stalest = nullptr;
+    for (auto& [shelf, idle] : idle_) {
+      for (auto& kept : idle) {
+        if (!kept.second.empty() &&
+            (stalest == nullptr || last_taken_[kept.first] < last_taken_[stalest->first]))
+          stalest = &kept;
+      }
+    }
+    if (stalest == nullptr) return;
+    system_.release(stalest->second.back());
+    stalest->second.pop_back();
+    held_ -= stalest->first;
+    ++trimmed_[stalest->first];
+  }
 }
 
 void CachingAllocator::release_idle() {

@@ -18,6 +18,7 @@ class CachingAllocator : public std::enable_shared_from_this<CachingAllocator> {
   struct System {
     std::function<void*(int64_t bytes)> acquire;  // null when memory has run out
     std::function<void(void*)> release;
+    bool trims = false;  // whether idle blocks go back when sizes keep changing
   };
 
   CachingAllocator(Device device, System system) : device_(device), system_(std::move(system)) {}
@@ -39,6 +40,7 @@ class CachingAllocator : public std::enable_shared_from_this<CachingAllocator> {
 
   std::pair<void*, int64_t> take(int64_t size, int shelf);  // a block, and its size
   void release_idle_blocks();
+  void trim_for(int64_t size);
 
   Device device_;
   System system_;
@@ -46,6 +48,10 @@ class CachingAllocator : public std::enable_shared_from_this<CachingAllocator> {
   std::map<int, Shelf> idle_;
   int64_t held_ = 0;
   int64_t peak_ = 0;
+
+  int64_t in_use_ = 0, most_in_use_ = 0, clock_ = 0;
+  std::map<int64_t, int64_t> last_taken_, trimmed_;  // by size: a time, and a count
+  int64_t regretted_ = 0;  // bytes that were trimmed and then asked for again
 };
 
 }  // namespace clearhead

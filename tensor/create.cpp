@@ -24,6 +24,11 @@ Tensor from_values(const Values& values, const Shape& shape, DType dtype, Device
   return raw::to_device(tabulate(shape, dtype, [&](int64_t i) { return values[i]; }), device);
 }
 
+// RandomKey::uniform, with 29 more bits below its own.
+double fine_uniform(RandomKey key, int64_t index) {
+  return static_cast<double>(key.bits(index) >> 11) * 0x1p-53;
+}
+
 }  // namespace
 
 Tensor empty(const Shape& shape, DType dtype, Device device) { return {shape, dtype, device}; }
@@ -62,6 +67,8 @@ Tensor arange(int64_t count, DType dtype, Device device) {
 
 Tensor rand(const Shape& shape, DType dtype, RandomKey key) {
   require(is_floating(dtype), "rand: needs a floating-point dtype, not {}", dtype);
+  if (dtype == DType::f64)
+    return tabulate(shape, dtype, [&](int64_t i) { return fine_uniform(key, i); });
   // bf16 has 8 bits: rounding the other 16 to nearest could reach 1.
   const float steps = dtype == DType::bf16 ? 0x1p8F : 0x1p24F;
   return tabulate(shape, dtype,
@@ -71,9 +78,12 @@ Tensor rand(const Shape& shape, DType dtype, RandomKey key) {
 // Box–Muller: for uniform u and v, √(−2 ln u) · cos(2πv) is a standard normal.
 Tensor randn(const Shape& shape, DType dtype, RandomKey key) {
   require(is_floating(dtype), "randn: needs a floating-point dtype, not {}", dtype);
-  return tabulate(shape, dtype, [&](int64_t i) {
-    const float radius = std::sqrt(-2 * std::log(1 - key.uniform(2 * i)));
-    return radius * std::cos(2 * std::numbers::pi_v<float> * key.uniform(2 * i + 1));
+  const auto normal = []<class Real>(Real u, Real v) {
+    return std::sqrt(-2 * std::log(1 - u)) * std::cos(2 * std::numbers::pi_v<Real> * v);
+  };
+  return tabulate(shape, dtype, [&](int64_t i) -> double {
+    if (dtype == DType::f64) return normal(fine_uniform(key, 2 * i), fine_uniform(key, 2 * i + 1));
+    return normal(key.uniform(2 * i), key.uniform(2 * i + 1));
   });
 }
 

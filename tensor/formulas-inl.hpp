@@ -114,8 +114,9 @@ CLEARHEAD_PORTABLE Pair<V> swiglu_gradients(V gate, V up, V dy) {
 template <class V>
 struct AdamWUpdate {
   V beta1, beta2, rest1, rest2, eps;
-  V step_size;    // rate / (1 − β₁ᵗ)
-  V root_debias;  // 1 / √(1 − β₂ᵗ)
+  V step_size;                 // rate / (1 − β₁ᵗ)
+  V root_debias;               // 1 / √(1 − β₂ᵗ)
+  V least_mean, least_square;  // small enough to be nothing beside eps, and to be nearly subnormal
 
   CLEARHEAD_PORTABLE explicit AdamWUpdate(const AdamWStep& step)
       : beta1(V(step.beta1)),
@@ -124,15 +125,17 @@ struct AdamWUpdate {
         rest2(V(1 - step.beta2)),
         eps(V(step.eps)),
         step_size(V(step.rate.get<double>(0) / (1 - pow(step.beta1, step.count.get<double>(0))))),
-        root_debias(V(1 / sqrt(1 - pow(step.beta2, step.count.get<double>(0))))) {}
+        root_debias(V(1 / sqrt(1 - pow(step.beta2, step.count.get<double>(0))))),
+        least_mean(V(step.eps < 1e-18 ? 1e-12 * step.eps : 1e-30)),
+        least_square(V(step.eps < 1e-11 ? 1e-15 * step.eps * step.eps : 1e-37)) {}
 
   // `kept` is 1 − rate · decay, or 1. Under zero gradients the moments would sink into the
   // subnormal numbers, where a CPU is many times slower, so they are set to zero just before.
   CLEARHEAD_PORTABLE void operator()(V gradient, V kept, V& weight, V& mean, V& mean_square) const {
     mean = beta1 * mean + rest1 * gradient;
     mean_square = beta2 * mean_square + rest2 * gradient * gradient;
-    mean = select(abs(mean) < V(1e-30), V(0), mean);
-    mean_square = select(mean_square < V(1e-37), V(0), mean_square);
+    mean = select(abs(mean) < least_mean, V(0), mean);
+    mean_square = select(mean_square < least_square, V(0), mean_square);
     weight = weight * kept - step_size * mean / (sqrt(mean_square) * root_debias + eps);
   }
 };

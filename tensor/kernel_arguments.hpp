@@ -89,6 +89,13 @@ struct SoftmaxRows {
   Array entropy;  // ln l − Σ p · (s − m), or absent
 };
 
+// Backward needs each row's Σ P · dP, which is dout · out but for rounding. When one key has nearly
+// all the weight, that rounding is larger than the gradient itself. Such a row's sum must be made
+// from the very dP that it is subtracted from, which takes another pass over its keys.
+CLEARHEAD_PORTABLE bool is_saturated(DType stored, double inverse_l) {
+  return inverse_l > (stored == DType::bf16 ? 0.9 : 0.999);
+}
+
 // What changes from step to step is an array, so that a recorded step can be replayed.
 struct AdamWStep {
   Array weights, gradients, mean, mean_square;  // contiguous, 1-d, all f32 or all f64

@@ -52,7 +52,9 @@ CLEARHEAD_PORTABLE RandomKey noise_key(uint64_t seed, uint64_t step, uint64_t si
   return RandomKey(seed).fork(step).fork(site).fork(sample);
 }
 
-// For callers with no key of their own: each thread has a sequence of keys, from seed 0 at first.
+// For callers with no key of their own: each thread has a sequence of keys. One that has not called
+// manual_seed gets a seed of its own, made from the latest that any thread gave and from its turn
+// in drawing. With none given, the first thread to draw has the seed 0.
 struct KeySequence {
   uint64_t seed = 0, drawn = 0;
 };

@@ -5,10 +5,27 @@
 #include "tensor/raw.hpp"
 
 namespace clearhead {
+namespace {
+
+// Each axis takes the view further from its offset, forwards or backwards.
+bool lies_within(int64_t elements, const Shape& shape, const Shape& strides, int64_t offset) {
+  int64_t first = offset, last = offset;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    int64_t reach = 0;
+    int64_t& end = strides[axis] < 0 ? first : last;
+    if (__builtin_mul_overflow(shape[axis] - 1, strides[axis], &reach) ||
+        __builtin_add_overflow(end, reach, &end))
+      return false;
+  }
+  return first >= 0 && last < elements;
+}
+
+}  // namespace
 
 Tensor::Tensor(const Shape& shape, DType dtype, Device device) : state_(std::make_shared<State>()) {
   state_->storage = std::make_shared<Storage>();
-  state_->storage->memory = backend(device).allocate(shape.numel() * size_of(dtype));
+  state_->storage->bytes = shape.numel() * size_of(dtype);
+  state_->storage->memory = backend(device).allocate(state_->storage->bytes);
   state_->storage->device = device;
   state_->strides = contiguous_strides(shape);
   state_->shape = shape;
@@ -31,16 +48,31 @@ std::vector<double> Tensor::to_vector() const {
   return values;
 }
 
+std::vector<int64_t> Tensor::to_indices() const {
+  require(!is_floating(dtype()), "to_indices: needs whole numbers, not {}", dtype());
+  const Tensor packed = raw::contiguous(raw::cast(*this, DType::i64));
+  std::vector<int64_t> values(numel());
+  backend(device()).download(Array(packed).data, numel() * size_of(DType::i64), values.data());
+  return values;
+}
+
 double Tensor::item() const {
   require(numel() == 1, "item: needs one element, but the shape is {}", shape());
   return to_vector()[0];
 }
 
 Tensor Tensor::as_strided(const Shape& shape, const Shape& strides, int64_t offset) const {
+  const int64_t elements = storage().bytes / size_of(dtype());
+  const bool is_empty = shape.numel() == 0;
+  require(
+      shape.size() == strides.size() && (is_empty || lies_within(elements, shape, strides, offset)),
+      "as_strided: the shape {} with the strides {}, from {}, does not fit a storage of {} "
+      "elements",
+      shape, strides, offset, elements);
   Tensor view;
   view.state_ =
       std::make_shared<State>(State{state().storage, shape, strides, offset, dtype(), {}});
-  if (view.numel() == 0) view.state_->offset = 0;  // no element, so no reason to point past the end
+  if (is_empty) view.state_->offset = 0;  // no element, so no reason to point past the end
   return view;
 }
 

@@ -2,6 +2,7 @@
 // Several tensors may in turn be views of one Storage, each with its own shape and strides.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -14,7 +15,9 @@ namespace clearhead {
 struct Storage {
   std::shared_ptr<void> memory;
   Device device = Device::cpu;
-  uint64_t version = 0;  // counts writes, so that autograd can tell when a saved value has changed
+  // Counts writes, so that autograd can tell when a saved value has changed.
+  std::atomic<uint64_t> version = 0;
+  int64_t bytes = 0;
 };
 
 // Where a tensor came from: which output of which node. Only autograd/ knows what a Node is.
@@ -49,6 +52,7 @@ class Tensor {
   // Reading waits for the device. to_vector is row-major, from any dtype, layout or device.
   std::vector<double> to_vector() const;
   double item() const;
+  std::vector<int64_t> to_indices() const;  // exact, where a double would round: past 2⁵³
 
   // The same storage under another layout, outside any graph. tensor/views.hpp builds on this.
   Tensor as_strided(const Shape& shape, const Shape& strides, int64_t offset) const;

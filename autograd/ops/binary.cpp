@@ -1,5 +1,6 @@
 #include "autograd/ops/binary.hpp"
 
+#include <cmath>
 #include <limits>
 
 #include "autograd/ops/unary.hpp"
@@ -37,11 +38,8 @@ struct Sides {
       : name(op), dtype(result_dtype(left, right)) {
     if (right.tensor.defined()) device = right.tensor.device();
     if (left.tensor.defined()) device = left.tensor.device();
-    const auto as_tensor = [&](const Operand& x) {
-      return x.tensor.defined() ? x.tensor : full({}, x.number, arithmetic_dtype(dtype), device);
-    };
-    a = as_tensor(left);
-    b = as_tensor(right);
+    a = left.as_tensor(arithmetic_dtype(dtype), device);
+    b = right.as_tensor(arithmetic_dtype(dtype), device);
     require_same_device(op, {a, b});
   }
 
@@ -73,11 +71,24 @@ Tensor choose(const Sides& x, Binary op) {
                 });
 }
 
+// Whole numbers meet floating ones in f64: in f32, 2²⁴ + 1 would equal 2²⁴.
 Tensor compare(Binary op, const Operand& a, const Operand& b) {
-  return Sides("comparison", a, b).apply(op, DType::boolean);
+  const auto widened = [](const Operand& x, const Operand& other) {
+    const bool is_mixed =
+        x.tensor.defined() && x.tensor.dtype() == DType::i64 && is_floating(natural_dtype(other));
+    return is_mixed ? Operand(raw::cast(x.tensor, DType::f64)) : x;
+  };
+  return Sides("comparison", widened(a, b), widened(b, a)).apply(op, DType::boolean);
 }
 
 }  // namespace
+
+Tensor Operand::as_tensor(DType dtype, Device device) const {
+  if (tensor.defined()) return tensor;
+  if (dtype != DType::i64 || std::abs(number) < 0x1p53) return full({}, number, dtype, device);
+  require((number < 0) == (whole < 0), "{} is too large for i64", number);
+  return index_tensor({&whole, 1}, {}, device);
+}
 
 Tensor operator+(const Operand& a, const Operand& b) {
   const Sides x("add", a, b);

@@ -11,12 +11,17 @@ struct Operand {
   Operand(Tensor x) : tensor(std::move(x)) { tensor.shape(); }  // which refuses an undefined one
 
   template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0>
-  Operand(Number value)
-      : number(static_cast<double>(value)), is_whole(std::is_integral_v<Number>) {}
+  Operand(Number value) : number(static_cast<double>(value)), is_whole(std::is_integral_v<Number>) {
+    if constexpr (std::is_integral_v<Number>) whole = static_cast<int64_t>(value);
+  }
+
+  // The tensor, or else the number as a 0-d one.
+  Tensor as_tensor(DType dtype, Device device) const;
 
   Tensor tensor;
   double number = 0;
   bool is_whole = false;
+  int64_t whole = 0;  // a double would round it past 2⁵³
 };
 
 Tensor operator+(const Operand& a, const Operand& b);

@@ -12,9 +12,10 @@ Tensor checked_source(std::string_view op, const Tensor& destination, const Oper
           "{}: no gradient flows through a write in place; make a new tensor, as in a = a + b, or "
           "write under NoGrad",
           op);
-  if (source.tensor.defined()) return source.tensor;
-  const DType dtype = promote(destination.dtype(), source.is_whole ? DType::i64 : DType::f32);
-  return full({}, source.number, arithmetic_dtype(dtype), destination.device());
+  const DType wide = source.is_whole ? DType::i64 : DType::f64;
+  return source.as_tensor(
+      is_floating(destination.dtype()) ? arithmetic_dtype(destination.dtype()) : wide,
+      destination.device());
 }
 
 void update_in_place(std::string_view name, Binary op, const Tensor& destination,

@@ -51,6 +51,8 @@ Tensor sum(const Tensor& x, const Axes& axes, bool keep) {
 
 Tensor mean(const Tensor& x, const Axes& axes, bool keep) {
   const int64_t count = ReducedAxes("mean", x, axes).count;
+  if (x.dtype() == DType::bf16)
+    return mean(x.to(DType::f32), axes, keep).to(x.dtype());  // rounded once
   return sum(x, axes, keep) / count;
 }
 
@@ -67,6 +69,7 @@ Tensor l2_norm(const Tensor& x, const Axes& axes, bool keep) {
 // ln Σ eˣ = m + ln Σ e^(x − m) for any constant m. With the maximum, nothing overflows.
 Tensor logsumexp(const Tensor& x, const Axes& axes, bool keep) {
   const ReducedAxes reduced("logsumexp", x, axes);
+  if (x.dtype() == DType::bf16) return logsumexp(x.to(DType::f32), axes, keep).to(x.dtype());
   if (reduced.count == 0) return log(sum(x, axes, keep));
   const Tensor largest = amax(detach(x), axes, keep_dims);
   const Tensor shift = where(isfinite(largest), largest, 0);

@@ -40,7 +40,10 @@ Tensor abs(const Tensor& x) {
 }
 
 Tensor sign(const Tensor& x) { return from_input("sign", Unary::sign, x, flat); }
-Tensor floor(const Tensor& x) { return from_input("floor", Unary::floor, x, flat); }
+
+Tensor floor(const Tensor& x) {
+  return x.dtype() == DType::i64 ? raw::clone(x) : from_input("floor", Unary::floor, x, flat);
+}
 
 Tensor exp(const Tensor& x) {
   return from_result("exp", Unary::exp, x, [](auto& dy, auto& y) { return dy * y; });

@@ -1,4 +1,4 @@
-// Elementwise functions of one tensor. Whole numbers go in as f32, except to abs and relu.
+// Elementwise functions of one tensor. Whole numbers go in as f32, except to abs, floor and relu.
 #pragma once
 
 #include "../../tensor/tensor.hpp"

@@ -70,26 +70,57 @@ __device__ void weights_and_dscores(BackwardTiles<Width>& tiles, const LogitLine
 
 template <int Width>
 __global__ void __launch_bounds__(flash_threads)
-    flash_dq_kernel(AttentionInputs in, const QuerySummary* summaries, Array dout, Array dq) {
+    flash_dq_kernel(AttentionInputs in, QuerySummary* summaries, Array dout, Array dq) {
 #ifdef CLEARHEAD_BF16_TENSOR_CORES
   auto& tiles = reinterpret_cast<BackwardTiles<Width>&>(shared_memory);
   const OwnedRows owned(in.q, true);
   const int64_t batch = owned.batch, kv_head = owned.head / group_size(in);
   const auto line = LogitLine<float>::of_query(in, batch, owned.head, owned.mine());
-  const QuerySummary summary = summary_of(in, summaries, batch, owned.head, owned.mine());
+  QuerySummary summary = summary_of(in, summaries, batch, owned.head, owned.mine());
   load_tile(in.q, batch, owned.head, owned.first, tiles.owned.first);
   load_tile(dout, batch, owned.head, owned.first, tiles.owned.second);
 
+  const auto for_each_tile_of_keys = [&](const auto& work) {
+    const int64_t end = in.key_limit(owned.first + owned_rows - 1);
+    for (int64_t key = key_start(in, owned.first); key < end; key += passing_rows) {
+      load_tile(in.k, batch, kv_head, key, tiles.passing.first);
+      load_tile(in.v, batch, kv_head, key, tiles.passing.second);
+      __syncthreads();
+      work(key);
+      __syncthreads();  // until every warp is done with these keys
+    }
+  };
+
+  bool any_saturated = false;  // the whole block finds the same: see is_saturated
+  for (int64_t query = owned.first; query < owned.first + owned_rows && query < in.q.shape[2];
+       ++query)
+    any_saturated |= is_saturated(
+        DType::bf16, summaries[query_number(in, batch, owned.head, query)].weight.inverse_l);
+  if (any_saturated) {
+    float share = 0;
+    for_each_tile_of_keys([&](int64_t key) {
+      dot_products(tiles.owned.first, tiles.passing.first, tiles.scores);
+      dot_products(tiles.owned.second, tiles.passing.second, tiles.dweights);
+#pragma unroll 1
+      for (int pack = 0; pack < packs_per_thread; ++pack) {
+        const Pack<float> p =
+            summary.weight(line.at(key + my_column(pack), my_pack(tiles.scores, pack)).values);
+        share += (p * my_pack(tiles.dweights, pack)).sum();
+      }
+    });
+    const float expected = team_sum(share);
+    if (is_saturated(DType::bf16, summary.weight.inverse_l)) {
+      summary.expected = expected;
+      if (threadIdx.x == 0)
+        summaries[query_number(in, batch, owned.head, owned.mine())].expected = expected;
+    }
+  }
+
   Sums<Width> dqueries;
-  const int64_t end = in.key_limit(owned.first + owned_rows - 1);
-  for (int64_t key = key_start(in, owned.first); key < end; key += passing_rows) {
-    load_tile(in.k, batch, kv_head, key, tiles.passing.first);
-    load_tile(in.v, batch, kv_head, key, tiles.passing.second);
-    __syncthreads();
+  for_each_tile_of_keys([&](int64_t key) {
     weights_and_dscores(tiles, line, key, [&](int /*j*/) { return summary; });
     dqueries.add_product(tiles.dscores, tiles.passing.first);
-    __syncthreads();  // until every warp is done with these keys
-  }
+  });
   dqueries.write(1, tiles.scores, owned, dq);
 #endif
 }

@@ -27,21 +27,41 @@ int64_t choose_token(const std::vector<double>& logits, const SamplingOptions& o
           "sampling: the model's logits are not finite");
   if (options.temperature == 0)
     return std::max_element(logits.begin(), logits.end()) - logits.begin();
+  const double largest = *std::max_element(logits.begin(), logits.end());
+  require(largest > -HUGE_VAL, "sampling: every logit is −∞");
+  const auto weight = [&](int64_t token) {
+    return std::exp((logits[token] - largest) / options.temperature);
+  };
+  const auto is_likelier = [&](int64_t a, int64_t b) {
+    return logits[a] > logits[b] || (logits[a] == logits[b] && a < b);
+  };
+
   std::vector<int64_t> ranked(logits.size());
   std::iota(ranked.begin(), ranked.end(), 0);
-  std::stable_sort(ranked.begin(), ranked.end(),
-                   [&](int64_t a, int64_t b) { return logits[a] > logits[b]; });
-  if (options.top_k > 0 && options.top_k < std::ssize(ranked)) ranked.resize(options.top_k);
-
-  std::vector<double> cumulative;
+  if (options.top_k > 0 && options.top_k < std::ssize(ranked)) {
+    std::partial_sort(ranked.begin(), ranked.begin() + options.top_k, ranked.end(), is_likelier);
+    ranked.resize(options.top_k);
+  }
   double total = 0;
-  for (const int64_t token : ranked) {
-    total += std::exp((logits[token] - logits[ranked[0]]) / options.temperature);
-    cumulative.push_back(total);
+  for (const int64_t token : ranked) total += weight(token);
+
+  // The tokens are put in order only until they add up to what is needed, which is usually soon.
+  const double needed = options.top_p < 1 ? options.top_p * total : draw * total;
+  std::vector<double> cumulative;
+  for (size_t count = 64;
+       cumulative.size() < ranked.size() && (cumulative.empty() || cumulative.back() <= needed);
+       count *= 16) {
+    const auto start = ranked.begin() + std::ssize(cumulative),
+               end = ranked.begin() + std::min(count, ranked.size());
+    std::nth_element(start, end - 1, ranked.end(), is_likelier);
+    std::sort(start, end, is_likelier);
+    for (auto token = start; token != end; ++token)
+      cumulative.push_back((cumulative.empty() ? 0 : cumulative.back()) + weight(*token));
   }
   const auto last =
       std::lower_bound(cumulative.begin(), cumulative.end() - 1, options.top_p * total);
-  return ranked[std::upper_bound(cumulative.begin(), last, draw * *last) - cumulative.begin()];
+  const double target = options.top_p < 1 ? draw * *last : needed;
+  return ranked[std::upper_bound(cumulative.begin(), last, target) - cumulative.begin()];
 }
 
 std::vector<int64_t> generate(const GPT& model, std::vector<int64_t> prompt,

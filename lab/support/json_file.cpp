@@ -11,6 +11,9 @@ namespace {
 
 Json array_to_json(const Array& x) {
   if (x.rank == 0) {
+    if (const double number = x.get<double>(0);
+        std::abs(number) < 0x1p53 && number == std::floor(number))
+      return number;  // a count keeps all its digits
     const std::string digits = fmt::format("{:.9g}", x.get<double>(0));
     double rounded = 0;
     std::from_chars(digits.data(), digits.data() + digits.size(), rounded);

@@ -10,7 +10,9 @@ PackedMetrics::PackedMetrics(const Pass& pass, const Ranks& ranks) : ranks_(rank
   for (const auto& [name, metric] : pass.metrics) {
     const Tensor value = metric.value();
     slots_.push_back({name, value.shape(), value.dtype(), metric.combine});
-    flattened.push_back(reshape(value, {value.numel()}));
+    const Tensor flat = reshape(value, {value.numel()});
+    flattened.push_back(
+        is_floating(flat.dtype()) ? flat : flat.to(DType::f64));  // or f32 would round a count
   }
   const Tensor own = cat(flattened);
   rows_ = zeros({ranks.count(), own.numel()}, DType::f64, own.device());

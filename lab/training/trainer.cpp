@@ -148,7 +148,9 @@ Measurements Trainer::step(int64_t step, const Tensor& windows) {
   assign(windows_, windows);
   optimizer_->set_rate(CosineSchedule{settings_.lr, settings_.steps, settings_.warmup}.rate(step));
   {
-    const FlushSubnormals at_full_speed;
+    std::optional<FlushSubnormals> at_full_speed;
+    if (settings_.adam_eps >= 1e-12)
+      at_full_speed.emplace();  // or else a subnormal g² still matters
     run_step_();
   }
   return of_the_step_.read();  // the step's one wait for the device

@@ -5,6 +5,12 @@
 
 namespace clearhead {
 
+KVCache::KVCache(const KVCache& other) : length_(other.length_) {
+  for (const auto& [key, store] : other.stores_) {
+    if (store.defined()) stores_[key] = raw::clone(raw::slice(store, 2, 0, length_));
+  }
+}
+
 int64_t KVCache::bytes() const {
   int64_t total = 0;
   for (const auto& [key, store] : stores_) {
@@ -16,8 +22,10 @@ int64_t KVCache::bytes() const {
 Tensor KVCache::extend(int64_t layer, const std::string& name, const Tensor& fresh) {
   require(!fresh.requires_grad(), "no gradient flows through a cache; decode under NoGrad");
   Tensor& store = stores_[{layer, name}];
-  require(length_ == 0 || (store.defined() && store.shape().without(2) == fresh.shape().without(2)),
-          "this cache was filled by another model, or for another batch size");
+  require(
+      length_ == 0 || (store.defined() && store.shape().without(2) == fresh.shape().without(2) &&
+                       store.dtype() == fresh.dtype() && store.device() == fresh.device()),
+      "this cache was filled by another model, or for another batch size, dtype or device");
   const int64_t total = length_ + fresh.size(2);
   if (length_ == 0 || total > store.size(2)) {  // doubling keeps the copying linear overall
     const Tensor larger = empty(fresh.shape().with(2, 2 * total), fresh.dtype(), fresh.device());

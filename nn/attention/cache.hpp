@@ -9,6 +9,16 @@ namespace clearhead {
 
 class KVCache {
  public:
+  KVCache() = default;
+  // A copy has its own keys and values, so two texts can go on from one start. A move leaves none.
+  KVCache(const KVCache& other);
+  KVCache(KVCache&& other) noexcept { swap(other); }
+  KVCache& operator=(KVCache other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~KVCache() = default;
+
   int64_t length() const { return length_; }
   int64_t bytes() const;  // of the tokens held
 
@@ -19,6 +29,11 @@ class KVCache {
   void advance(int64_t tokens) { length_ += tokens; }
 
  private:
+  void swap(KVCache& other) noexcept {
+    stores_.swap(other.stores_);
+    std::swap(length_, other.length_);
+  }
+
   std::map<std::pair<int64_t, std::string>, Tensor> stores_;
   int64_t length_ = 0;
 };

@@ -9,7 +9,8 @@ Tensor softmax(const Tensor& x, int64_t axis = -1);
 Tensor log_softmax(const Tensor& x, int64_t axis = -1);
 
 // The mean of −ln softmax(logits)[target], in nats, and in f32 at least. The classes are the
-// *last* axis of the logits, and the i64 targets have the other axes. A target of −100 is left out.
+// *last* axis of the logits, and the i64 targets have the other axes. A target of −100 is left out;
+// if they all are, the loss is NaN and every gradient is zero, as in PyTorch.
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets);
 
 namespace composed {

@@ -40,4 +40,11 @@ Tensor AdamW::gradient_to_moment_ratio() const {
   return sum(where(used, g * g / mean_square_, 0)) / sum(used) * debias;
 }
 
+Optimizer::Maker AdamW::maker() const {
+  if (typeid(*this) != typeid(AdamW)) return {};  // a user's own, which this could not make
+  return [this](const Parameters& parameters) {
+    return std::make_unique<AdamW>(parameters, options_);
+  };
+}
+
 }  // namespace clearhead

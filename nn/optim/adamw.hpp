@@ -26,6 +26,7 @@ class AdamW : public Optimizer {
  protected:
   AdamW(const Parameters& parameters, const AdamWOptions& options, bool skips_hidden);
   void update(const Tensor& proceed) override;
+  Maker maker() const override;
 
   AdamWOptions options_;
 

@@ -77,4 +77,11 @@ void Muon::update(const Tensor& proceed) {
   }
 }
 
+Optimizer::Maker Muon::maker() const {
+  if (typeid(*this) != typeid(Muon)) return {};  // a user's own, which this could not make
+  return [this](const Parameters& parameters) {
+    return std::make_unique<Muon>(parameters, options_, momentum_, matmul_dtype_);
+  };
+}
+
 }  // namespace clearhead

@@ -17,6 +17,7 @@ class Muon : public AdamW {
 
  protected:
   void update(const Tensor& proceed) override;
+  Maker maker() const override;
 
  private:
   void orthogonalise_slices(const Tensor& direction) const;

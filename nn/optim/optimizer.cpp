@@ -57,6 +57,7 @@ Optimizer::Optimizer(const Parameters& parameters, double rate)
 
   weights_ = zeros({total}, dtype, device);
   gradients_ = zeros_like(weights_);
+  all_skipped_ = zeros({std::ssize(parameters_)}, DType::i64, device);
   int64_t offset = 0;
   for (const Parameter& parameter : parameters_) {
     const Tensor& value = parameter.value;
@@ -64,10 +65,15 @@ Optimizer::Optimizer(const Parameters& parameters, double rate)
         weights_.as_strided(value.shape(), contiguous_strides(value.shape()), offset);
     raw::copy(home, value);
     value.rebind(home);
-    if (value.grad().defined()) raw::copy(part_of(gradients_, parameter), value.grad());
-    value.set_grad(part_of(gradients_, parameter));
+    histories_.push_back({select(all_skipped_, 0, std::ssize(histories_))});
     offset += padded_size(value);
   }
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.value.requires_grad())
+      frozen_.emplace_back(parameter, &parameter.value.storage());
+  }
+  catch_up();
+  for (History& history : histories_) history.was_dropped = false;
   backend(device).release_idle_memory();  // where the parameters were
 }
 
@@ -86,28 +92,19 @@ void Optimizer::set_rate_factor(Role role, double factor) {
   rate_factors_[role] = factor;
 }
 
-Tensor Optimizer::Span::of(const Tensor& flat, int64_t flat_start) const {
-  return slice(flat, 0, start - flat_start, stop - flat_start);
-}
-
-std::vector<Optimizer::Span> Optimizer::spans(int64_t start, int64_t stop,
-                                              const Tensor& proceed) const {
-  std::vector<Span> found;
-  double last_factor = -1;
-  for (const Parameter& parameter : parameters_) {
-    const int64_t offset = parameter.value.offset(), end = offset + padded_size(parameter.value);
-    if (offset == end || offset < start || offset >= stop) continue;
-    const double factor = rate_factors_.at(parameter.role);
-    if (factor != std::exchange(last_factor, factor))
-      found.push_back({offset, end, factor == 1 ? rate_ : rate_ * factor, count_, proceed});
-    found.back().stop = end;
-  }
-  return found;
+const Tensor& Optimizer::flat_gradients() const {
+  catch_up();
+  require(for_thawed_.empty(),
+          "optimizer: a parameter has thawed, so the gradients are no longer in one buffer; make a "
+          "new optimizer");
+  return gradients_;
 }
 
 void Optimizer::zero_grad() const {
   const ProfiledAs one_op("zero_grad");
+  catch_up();
   raw::fill(gradients_, 0);
+  for (const auto& other : for_thawed_) other->zero_grad();
 }
 
 Tensor Optimizer::clip_grad_norm(double limit) const {
@@ -117,7 +114,11 @@ Tensor Optimizer::clip_grad_norm(double limit) const {
   // The norm of the norms of a few rows, so that the threads can share the work.
   const Tensor rows = reshape(gradients_, {alignment, gradients_.numel() / alignment});
   Tensor total = l2_norm(raw::reduce(Reduction::l2_norm, rows, {false, true}, DType::f64));
-  if (limit > 0) gradients_ *= minimum(limit / (total + 1e-6), 1).to(gradients_.dtype());
+  for (const auto& other : for_thawed_) total = l2_norm(stack({total, other->clip_grad_norm(0)}));
+  if (limit == 0) return total;
+  const Tensor factor = minimum(limit / (total + 1e-6), 1);
+  gradients_ *= factor.to(gradients_.dtype());
+  for (const auto& other : for_thawed_) other->gradients_ *= factor.to(other->gradients_.dtype());
   return total;
 }
 
@@ -128,18 +129,10 @@ void Optimizer::step(const Tensor& proceed) {
                                         : ones({}, DType::boolean, weights_.device());
   const NoGrad only_updating;
   count_ += gate;
-  update(gate);
-  ++weights_.storage().version;
-}
-
-void Optimizer::require_parameters_in_place() const {
-  for (const Parameter& parameter : parameters_) {
-    const Tensor gradient = parameter.value.grad();
-    require(&parameter.value.storage() == &weights_.storage() && gradient.defined() &&
-                &gradient.storage() == &gradients_.storage(),
-            "optimizer: the parameter {} has since been moved, frozen or given to another "
-            "optimizer; make a new optimizer",
-            parameter.name);
+  take_step(gate);
+  for (const auto& other : for_thawed_) {
+    other->rate_factors_ = rate_factors_;
+    other->take_step(gate);
   }
 }
 
@@ -160,6 +153,9 @@ NamedTensors Optimizer::state() const {
       }
     }
   }
+  for (size_t i = 0; i < parameters_.size(); ++i)
+    all[fmt::format("{}skipped.{}", optional_mark, parameters_[i].name)] = histories_[i].skipped;
+  for (const auto& other : for_thawed_) all.merge(other->state());
   return all;
 }
 

@@ -26,4 +26,10 @@ void SGD::update(const Tensor& proceed) {
   }
 }
 
+Optimizer::Maker SGD::maker() const {
+  if (typeid(*this) != typeid(SGD)) return {};  // a user's own, which this could not make
+  return
+      [this](const Parameters& parameters) { return std::make_unique<SGD>(parameters, options_); };
+}
+
 }  // namespace clearhead

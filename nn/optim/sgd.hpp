@@ -17,6 +17,7 @@ class SGD : public Optimizer {
 
  protected:
   void update(const Tensor& proceed) override;
+  Maker maker() const override;
 
  private:
   SGDOptions options_;

@@ -29,6 +29,36 @@ struct GradientTiles : LogitTiles<T> {
     }
   }
 
+  // Leaves S in `logits` and dP in `dlogits`.
+  void logits_and_dweights(int64_t key, int64_t count) {
+    this->compute(key, count, &cap_slopes);
+    multiply(this->values.from_row(key), dout_t.row(0), dlogits.row(0), count, value_size,
+             tile_queries, false);
+  }
+
+  // See is_saturated. Returns whether the one tile of keys is then ready for use.
+  bool sum_again_for_saturated_rows() {
+    const auto saturated = [&](T inverse_l) { return is_saturated(in.q.dtype, inverse_l); };
+    if (std::none_of(normaliser.begin(), normaliser.begin() + rows, saturated)) return false;
+    PerQuery<T> sums{};
+    int64_t tiles = 0;
+    for (int64_t first = this->key_start(); first < this->key_limit();
+         first += tile_keys, ++tiles) {
+      const int64_t count = std::min(tile_keys, this->key_limit() - first);
+      logits_and_dweights(first, count);
+      for_lanes<T>(tile_queries, [&](auto at) {
+        V sum = at(sums.data());
+        for (int64_t key = 0; key < count; ++key)
+          sum = fma(exp(at(logits.row(key)) - at(shift.data())), at(dlogits.row(key)), sum);
+        at.put(sums.data(), sum);
+      });
+    }
+    for (int64_t i = 0; i < rows; ++i) {
+      if (saturated(normaliser[i])) expectations[i] = sums[i] * normaliser[i];
+    }
+    return tiles == 1;
+  }
+
   // From S and dP in `logits` and `dlogits`, leaves P and dS = P · (dP − Σ P · dP) there.
   void softmax_backward(int64_t count) {
     const bool capped = in.softcap > 0;
@@ -48,11 +78,10 @@ struct GradientTiles : LogitTiles<T> {
   void backpropagate(const Array& dq) {
     prefetch_rows(this->tile_of(dq));
     dqueries.clear(rows);
+    const bool is_ready = sum_again_for_saturated_rows();
     for (int64_t key = this->key_start(); key < this->key_limit(); key += tile_keys) {
       const int64_t count = std::min(tile_keys, this->key_limit() - key);
-      this->compute(key, count, &cap_slopes);
-      multiply(this->values.from_row(key), dout_t.row(0), dlogits.row(0), count, value_size,
-               tile_queries, false);
+      if (!is_ready) logits_and_dweights(key, count);
       softmax_backward(count);
       multiply(logits.from_row(0), dout.row(0), dvalues.row(key), count, rows, dout.width(), true);
       multiply(dlogits.from_row(0), this->queries.row(0), dkeys.row(key), count, rows,

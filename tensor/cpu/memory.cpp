@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "tensor/allocator.hpp"
+#include "tensor/error.hpp"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -28,7 +29,8 @@ void* acquire_block(int64_t bytes) {
 
 CachingAllocator& host_allocator() {
   static const auto allocator = std::make_shared<CachingAllocator>(
-      Device::cpu, CachingAllocator::System{acquire_block, [](void* block) { std::free(block); }});
+      Device::cpu,
+      CachingAllocator::System{acquire_block, [](void* block) { std::free(block); }, true});
   return *allocator;
 }
 
@@ -36,6 +38,16 @@ std::shared_ptr<void> allocate(int64_t bytes) {
   std::shared_ptr<void> block = host_allocator().allocate(bytes, omp_get_thread_num());
   ASAN_UNPOISON_MEMORY_REGION(block.get(), bytes);
   return block;
+}
+
+void* allocate_scratch(size_t bytes) {
+  const auto attempt = [bytes] {
+    return ::operator new(bytes, std::align_val_t(cache_line), std::nothrow);
+  };
+  if (void* block = attempt()) return block;
+  host_allocator().release_idle();
+  if (void* block = attempt()) return block;
+  throw Failure(fmt::format("out of memory on cpu: a kernel needed {} bytes to work in", bytes));
 }
 
 }  // namespace clearhead::cpu

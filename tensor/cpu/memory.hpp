@@ -12,12 +12,12 @@ CachingAllocator& host_allocator();
 
 constexpr size_t cache_line = 64;
 
+void* allocate_scratch(size_t bytes);  // aligned too, and not cached
+
 template <class T>
 struct LineAligned {
   using value_type = T;
-  T* allocate(size_t count) {
-    return static_cast<T*>(::operator new(count * sizeof(T), std::align_val_t(cache_line)));
-  }
+  T* allocate(size_t count) { return static_cast<T*>(allocate_scratch(count * sizeof(T))); }
   void deallocate(T* block, size_t /*count*/) {
     ::operator delete(block, std::align_val_t(cache_line));
   }

@@ -129,7 +129,7 @@ void norm_backward_kernel(NormInputs in, Array dy, Array dx, const Array& dgain)
   constexpr int64_t group_rows = 128;
   const int64_t rows = in.x.rows(), width = in.x.columns();
   const int64_t groups = (rows + group_rows - 1) / group_rows;
-  std::vector<T> partial(groups * width);
+  RowBuffer<T> partial(groups * width);
   parallel_for(groups, group_rows * width, [&](int64_t first, int64_t last) {
     RowBuffer<T> own(width);
     for (int64_t group = first; group < last; ++group) {
@@ -141,7 +141,7 @@ void norm_backward_kernel(NormInputs in, Array dy, Array dx, const Array& dgain)
     }
   });
   if (!dgain.present()) return;
-  std::vector<double> total(width);
+  RowBuffer<double> total(width);
   for (int64_t group = 0; group < groups; ++group) {
     for (int64_t i = 0; i < width; ++i) total[i] += partial[group * width + i];
   }

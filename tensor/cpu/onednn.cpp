@@ -2,11 +2,16 @@
 
 #ifdef CLEARHEAD_HAS_ONEDNN
 
+#include <omp.h>
+
 #include <array>
+#include <csignal>
 #include <map>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <optional>
+#include <utility>
 
+#include "tensor/error.hpp"
 #include "tensor/threads.hpp"
 
 namespace clearhead::cpu {
@@ -77,6 +82,43 @@ bool is_packed(const Array& x) {
   return span == matrix && (x.shape[0] == 1 || x.strides[0] == matrix);
 }
 
+// Past an inner size of 252, oneDNN's f32 kernels point the stack register into a heap buffer, and
+// a signal's frame would be written over the heap. So a signal waits until the product is done, and
+// the pool's other threads never take one.
+class SignalsDeferred {
+ public:
+  SignalsDeferred() {
+    sigset_t from_outside;
+    sigfillset(&from_outside);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP})
+      sigdelset(&from_outside, fault);
+    pthread_sigmask(SIG_BLOCK, &from_outside, &before_);
+#pragma omp parallel
+    {
+      thread_local bool is_deaf = false;
+      if (omp_get_thread_num() != 0 && !std::exchange(is_deaf, true))
+        pthread_sigmask(SIG_BLOCK, &from_outside, nullptr);
+    }
+  }
+  SignalsDeferred(const SignalsDeferred&) = delete;
+  SignalsDeferred& operator=(const SignalsDeferred&) = delete;
+  ~SignalsDeferred() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+void execute(const Plan& plan, int64_t inner) try {
+  std::optional<SignalsDeferred> deferred;
+  if (inner > 252) deferred.emplace();
+  thread_local dnnl::stream stream(cpu_engine());
+  plan.primitive.execute(stream, plan.operands);
+  stream.wait();
+} catch (const dnnl::error& error) {
+  throw Failure(error.status == dnnl_out_of_memory ? "out of memory on cpu, in a matmul"
+                                                   : error.what());
+}
+
 }  // namespace
 
 // oneDNN numbers its instruction sets so that each has the bits of those that it includes.
@@ -97,9 +139,7 @@ bool onednn_matmul(const Array& a, const Array& b, bool accumulate, const Array&
   plan->operands.at(DNNL_ARG_SRC).set_data_handle(a.data);
   plan->operands.at(DNNL_ARG_WEIGHTS).set_data_handle(b.data);
   plan->operands.at(DNNL_ARG_DST).set_data_handle(out.data);
-  thread_local dnnl::stream stream(cpu_engine());
-  plan->primitive.execute(stream, plan->operands);
-  stream.wait();
+  execute(*plan, a.shape[2]);
   return true;
 }
 

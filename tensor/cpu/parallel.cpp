@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <exception>
 
 #include "tensor/threads.hpp"
 
@@ -12,16 +13,26 @@ void parallel_for(int64_t count, int64_t elements_per_task,
                   const std::function<void(int64_t, int64_t)>& work) {
   constexpr int64_t fewest_worth_sharing = 8192;
   if (count == 0) return;
+  std::exception_ptr failure;  // which must not leave a parallel region by itself
+  const auto attempt = [&](int64_t first, int64_t last) {
+    try {
+      work(first, last);
+    } catch (...) {
+#pragma omp critical(clearhead_failure)
+      failure = std::current_exception();
+    }
+  };
   if (count == 1 || count * elements_per_task < fewest_worth_sharing || thread_count() == 1) {
-    work(0, count);
-    return;
-  }
+    attempt(0, count);
+  } else {
 #pragma omp parallel
-  {
-    const int64_t first = count * omp_get_thread_num() / omp_get_num_threads();
-    const int64_t last = count * (omp_get_thread_num() + 1) / omp_get_num_threads();
-    if (first < last) work(first, last);
+    {
+      const int64_t first = count * omp_get_thread_num() / omp_get_num_threads();
+      const int64_t last = count * (omp_get_thread_num() + 1) / omp_get_num_threads();
+      if (first < last) attempt(first, last);
+    }
   }
+  if (failure) std::rethrow_exception(failure);
 }
 
 void parallel_rows(const Array& x, const std::function<void(const Block&)>& work) {

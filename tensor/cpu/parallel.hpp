@@ -8,7 +8,7 @@
 namespace clearhead::cpu {
 
 // Gives each thread a range of the tasks 0 … count − 1, unless there are too few elements in all
-// to repay waking it. `work` must not throw.
+// to repay waking it. If `work` throws, so does this, once every thread is done.
 void parallel_for(int64_t count, int64_t elements_per_task,
                   const std::function<void(int64_t first, int64_t last)>& work);
 

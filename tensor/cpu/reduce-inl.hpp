@@ -60,7 +60,7 @@ void sum_columns(const Array& x, const Array& out) {
   using Wide = typename Reducer<T>::Wide;
   const int64_t inner = x.shape[2];
   parallel_for(x.shape[0], x.shape[1] * inner, [&](int64_t first, int64_t last) {
-    std::vector<Wide> buffer(inner);
+    RowBuffer<Wide> buffer(inner);
     Wide* totals = buffer.data();
     for (int64_t outer = first; outer < last; ++outer) {
       std::fill_n(totals, inner, 0);

@@ -195,3 +195,18 @@ TEST_CASE("a learner's MLP learns XOR from primitives alone") {
   }
   CHECK(amax(abs(predict() - target)).item() < 0.1);
 }
+
+TEST_CASE("an op of several results has second derivatives, unless its twin would drop some") {
+  const Tensor x = leaf(f64({2}));
+  const auto slope = [&](const Twin& twin) {
+    const Backward both = [](const Tensors& dys, const Tensors& saved, const Needs&) {
+      return Tensors{dys[0] * 2 * saved[0] + dys[1] * 3 * saved[0] * saved[0]};
+    };
+    const Tensors y =
+        record_many("powers", {pow(detach(x), 2), pow(detach(x), 3)}, {x}, {x}, both, twin);
+    return grad(y[0] + y[1], {x}, {.create_graph = true})[0];
+  };
+  CHECK(slope({}).item() == 16);
+  CHECK(grad(slope({}), {x})[0].item() == 14);
+  CHECK_REFUSED(slope([](const Tensors& in) { return in[0] * in[0]; }), "several results");
+}

@@ -120,6 +120,29 @@ TEST_SUITE("attention") {
     }
   }
 
+  TEST_CASE("a saturated row passes no gradient, where rounding would pass noise") {
+    for (const AttentionForm each : forms_of_this_card()) {
+      const auto form = with_form(each);
+      const auto results = results_on_cuda([](Trial& t) {
+        std::vector<double> keys(40 * 32);
+        keys[35 * 32] = 70;
+        const Tensor q = t.given(std::vector<double>(32, 1), {1, 1, 1, 32}, DType::bf16);
+        const Tensor k = t.given(keys, {1, 1, 40, 32}, DType::bf16),
+                     v = t.normal(k.shape(), DType::bf16);
+        const AttentionInputs in{q, k, v, {}, 1};
+        const auto statistic = [&] { return empty({1, 1, 1}, DType::f32, t.device); };
+        const Tensor out = empty_like(q), m = statistic(), l = statistic(), dv = empty_like(v);
+        const Tensor dq = t.output(q.shape(), DType::bf16), dk = t.output(k.shape(), DType::bf16);
+        t.kernels.attention(in, out, {m, l, {}});
+        t.kernels.attention_backward(in, out, {m, l, {}}, t.normal(q.shape(), DType::bf16), dq, dk,
+                                     dv);
+      });
+      for (const std::vector<double>& gradient : results) {
+        for (const double element : gradient) CHECK(std::abs(element) < 1e-26);
+      }
+    }
+  }
+
   TEST_CASE("a NaN among the logits shows in the output and in the largest logit") {
     for (const AttentionForm each : forms_of_this_card()) {
       const auto form = with_form(each);

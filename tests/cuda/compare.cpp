@@ -95,7 +95,7 @@ std::vector<std::vector<double>> results_on_cuda(const Experiment& experiment) {
 }
 
 Experiment attention_experiment(const AttentionCase& sizes, DType stored) {
-  return [c = sizes, stored](Trial& t) {
+  return [c = sizes, stored, first_out = std::make_shared<Tensor>()](Trial& t) {
     // The CPU has the same inputs but never rounds to bf16, so that any error is cuda's.
     const DType dtype = t.device == Device::cpu ? arithmetic_dtype(stored) : stored;
     const auto heads_of = [&](int64_t heads, int64_t length, int64_t size) {
@@ -123,8 +123,9 @@ Experiment attention_experiment(const AttentionCase& sizes, DType stored) {
     t.kernels.attention(in, out, rows);
     // The flash form's backward pass reads `out`, as the CPU's does, so they must be given the
     // same.
+    if (!first_out->defined()) *first_out = raw::cast(out, stored);
     const bool flash = gpu::attention_form() == gpu::AttentionForm::flash;
-    const Tensor given_out = flash ? heads_of(c.heads, c.queries, c.value_size) : out;
+    const Tensor given_out = flash ? t.given(first_out->to_vector(), out.shape(), dtype) : out;
     const Tensor dq = t.output(q.shape(), dtype), dk = t.output(k.shape(), dtype);
     t.kernels.attention_backward(in, given_out, rows, dout, dq, dk, t.output(v.shape(), dtype));
   };

@@ -33,3 +33,25 @@ TEST_CASE("greedy decoding equals full passes over the window in view, past the 
     }
   }
 }
+
+TEST_CASE("choosing a token without a full sort gives what a full sort would") {
+  for (uint64_t trial = 0; trial < 60; ++trial) {
+    const RandomKey key(trial);
+    const Values logits =
+        floor(noise({1500}, trial) * static_cast<double>(1 + trial % 5)).to_vector();  // with ties
+    const SamplingOptions options = {.top_k = key.below(2, 0) * 300,
+                                     .top_p = key.below(2, 1) == 0 ? 1 : 0.9};
+    std::multimap<double, int64_t, std::greater<>> ranked;
+    for (size_t token = 0; token < logits.size(); ++token) ranked.emplace(logits[token], token);
+    if (options.top_k > 0) ranked.erase(std::next(ranked.begin(), options.top_k), ranked.end());
+    const auto reaching = [&](double wanted) {
+      double sum = 0;
+      auto token = ranked.begin();
+      while ((sum += std::exp(token->first)) < wanted && std::next(token) != ranked.end()) ++token;
+      return std::pair(token->second, sum);
+    };
+    const double kept = reaching(options.top_p * reaching(HUGE_VAL).second).second,
+                 draw = key.uniform(2);
+    CHECK(choose_token(logits, options, draw) == reaching(draw * kept).first);
+  }
+}

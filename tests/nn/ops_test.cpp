@@ -121,3 +121,25 @@ TEST_CASE("a bf16 linear gives its f32 weight an f32 gradient") {
   backward(sum(linear(x, weight)));
   CHECK_CLOSE(weight.grad(), expand(sum(x.to(DType::f64), {0}), {7, 5}), 1e-5);
 }
+
+TEST_CASE("a saturated row passes no gradient, where rounding would pass noise") {
+  for (const DType dtype : {DType::bf16, DType::f32}) {
+    for (const int64_t keys : {9, 200}) {
+      const Tensor q = leaf(ones({1, 1, 1, 32}, dtype)), k = zeros({1, 1, keys, 32}, dtype);
+      assign(select(select(k, 2, -2), 2, 0), 70);
+      const Tensor out =
+          attention(q, k.set_requires_grad(), noise(k.shape(), 1, dtype), {.scale = 1});
+      backward(out, {.cotangent = noise(q.shape(), 2, dtype)});
+      CHECK(l2_norm(q.grad()).item() < 1e-26);
+      CHECK(l2_norm(k.grad()).item() < 1e-26);
+    }
+  }
+}
+
+TEST_CASE("with every target ignored, cross-entropy is NaN and its gradient is zero") {
+  const Tensor logits = leaf(noise({2, 3}, 1));
+  const Tensor loss = cross_entropy(logits, full({2}, -100, DType::i64));
+  backward(loss);
+  CHECK(std::isnan(loss.item()));
+  CHECK(logits.grad().to_vector() == Values(6, 0));
+}
