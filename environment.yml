@@ -7,6 +7,7 @@ channels:
   - nodefaults
 dependencies:
   - bash
+  - ccache
   - cli11
   - cmake
   - coreutils
@@ -16,7 +17,7 @@ dependencies:
   - fmt
   - icu
   - libhwy
-  - ccache
   - ninja
   - nlohmann_json
   - onednn
+  - tomlplusplus

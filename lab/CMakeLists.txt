@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)  # its headers alone, so nothing to link
 find_package(ICU REQUIRED COMPONENTS uc i18n)
 
 clearhead_add_folders(lab/support lab/tokens lab/records lab/data lab/models lab/models/families)
@@ -22,9 +23,10 @@ target_sources(clearhead PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp)
 set_source_files_properties(
   ${PROJECT_BINARY_DIR}/CMakeFiles/clearhead.dir/Unity/unity_lab_report_cxx.cxx
   TARGET_DIRECTORY clearhead PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
-# Reading flags is all that CLI11 does, and optimising it would double its time to compile.
-set_source_files_properties(cli/parse.cpp TARGET_DIRECTORY clearhead
+# Reading flags is all that CLI11 and toml++ do, and optimising them would double their time to compile.
+set_source_files_properties(cli/parse.cpp cli/settings_file.cpp TARGET_DIRECTORY clearhead
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
+target_include_directories(clearhead SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_compile_definitions(clearhead PRIVATE CLEARHEAD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(clearhead PRIVATE ICU::uc ICU::i18n $<BUILD_INTERFACE:CLI11::CLI11>)
 

@@ -1,5 +1,6 @@
 #include "tensor/file.hpp"
 
+#include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -9,6 +10,14 @@
 #include "tensor/error.hpp"
 
 namespace clearhead {
+namespace {
+
+// As NFS and FUSE answer for what they do not do.
+bool is_unsupported(int error) {
+  return error == EINVAL || error == ENOSYS || error == ENOTSUP || error == ENOLCK;
+}
+
+}  // namespace
 
 File::File(std::filesystem::path path, Mode mode)
     : path_(std::move(path)),
@@ -40,18 +49,23 @@ void File::write(std::string_view bytes) {
 }
 
 void File::sync() {
-  if (fsync(fileno(stream_.get())) != 0) fail();
+  if (fsync(fileno(stream_.get())) != 0 && !is_unsupported(errno)) fail();
 }
 
-bool File::try_lock() {
-  if (flock(fileno(stream_.get()), LOCK_EX | LOCK_NB) == 0) return true;
-  if (errno != EWOULDBLOCK) fail();
-  return false;
+File::Lock File::try_lock() {
+  if (flock(fileno(stream_.get()), LOCK_EX | LOCK_NB) == 0) return Lock::ours;
+  if (errno == EWOULDBLOCK) return Lock::taken;
+  if (!is_unsupported(errno) && errno != EPERM && errno != EACCES && errno != EBADF) fail();
+  return Lock::unsupported;
 }
 
+// The rename has happened either way, so a folder that cannot be opened or synced is no failure.
 void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to) {
   std::filesystem::rename(from, to);
-  File(std::filesystem::absolute(to).parent_path(), File::Mode::read).sync();
+  const int folder = open(std::filesystem::absolute(to).parent_path().c_str(), O_RDONLY);
+  if (folder == -1) return;
+  fsync(folder);
+  close(folder);
 }
 
 std::string read_file(const std::filesystem::path& path, int64_t most_bytes) {

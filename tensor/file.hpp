@@ -23,8 +23,9 @@ class File {
   void write(std::string_view bytes);
   // Waits until what was written is on the disk.
   void sync();
-  // Whether this process now has the file to itself. The lock ends with the File, or the process.
-  bool try_lock();
+  // The lock ends with the File, or the process. Some file systems have none.
+  enum class Lock : std::uint8_t { ours, taken, unsupported };
+  Lock try_lock();
 
  private:
   [[noreturn]] void fail() const;

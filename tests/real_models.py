@@ -96,7 +96,8 @@ class Comparison:
 
     def check(self, name: str, speed: bool) -> None:
         print(name)
-        folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"]))
+        wanted = ["*.json", "*.safetensors", "*.jinja"]
+        folder = Path(snapshot_download(name, allow_patterns=wanted))
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.check_ids(folder, lambda text: tokenizer.encode(text).ids)
         model, ids = self.check_logits(folder)

@@ -41,14 +41,14 @@ Json profile_rows(const Profile& profile, double steps) {
 }
 
 void print_profile(const Json& rows) {
-  fmt::print("\n{:<26}{:>6}{:>10}{:>8}{:>9}\n", "op", "calls", "ms", "share", "GFLOP/s");
+  print_result("\n{:<26}{:>6}{:>10}{:>8}{:>9}\n", "op", "calls", "ms", "share", "GFLOP/s");
   for (const Json& row : rows) {
     const double speed = row["gflop_per_s"];
-    fmt::print("{:<26}{:>6.0f}{:>10.3f}{:>7.1f}%{}\n", row["op"].get<std::string>(),
-               row["calls"].get<double>(), row["ms"].get<double>(),
-               100 * row["share"].get<double>(), speed > 0 ? fmt::format("{:>9.0f}", speed) : "");
+    print_result("{:<26}{:>6.0f}{:>10.3f}{:>7.1f}%{}\n", row["op"].get<std::string>(),
+                 row["calls"].get<double>(), row["ms"].get<double>(),
+                 100 * row["share"].get<double>(), speed > 0 ? fmt::format("{:>9.0f}", speed) : "");
   }
-  fmt::print("\nGFLOP/s counts matrix products. The other ops mostly wait for memory.\n");
+  print_result("\nGFLOP/s counts matrix products. The other ops mostly wait for memory.\n");
 }
 
 }  // namespace
@@ -99,7 +99,7 @@ ExitStatus bench(Invocation& call) {
     if (by_op) result["profile"] = rows;
     fmt::print("{}", json_line(result));
   } else {
-    fmt::print(
+    print_result(
         "{:.2f} ms a step (the median of {}), {} tokens a second, {} MiB of tensors, on {}\n",
         step_ms, times.size(), readable(tokens_per_s), device.peak_bytes() >> 20,
         device.description());

@@ -21,7 +21,7 @@ ExitStatus claims(Invocation& call) {
   for (int64_t number = 1; number <= std::ssize(all); ++number) {
     if (only != 0 && number != only) continue;
     const Claim& claim = all[number - 1];
-    if (!call.json) fmt::print("{:>2}. \"{}\"\n\n", number, claim.statement);
+    if (!call.json) print_result("{:>2}. \"{}\"\n\n", number, claim.statement);
     std::fflush(stdout);
     const Finding finding = claim.test(bench);
     const char* verdict = verdict_names[static_cast<size_t>(finding.verdict)];
@@ -33,8 +33,8 @@ ExitStatus claims(Invocation& call) {
                        {"verdict", verdict},
                        {"reason", finding.reason}});
     if (call.json) continue;
-    fmt::print("{}\n{}\n{}\n", wrapped(finding.experiment, 4), finding.table.text(),
-               wrapped(fmt::format("Verdict: {}. {}", verdict, finding.reason), 4));
+    print_result("{}\n{}\n{}\n", wrapped(finding.experiment, 4), finding.table.text(),
+                 wrapped(fmt::format("Verdict: {}. {}", verdict, finding.reason), 4));
   }
   if (call.json) fmt::print("{}", json_line({{"claims", results}}));
   return done;

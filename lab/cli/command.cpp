@@ -1,5 +1,8 @@
 #include "lab/cli/command.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
@@ -39,37 +42,6 @@ void print_usage(std::FILE* stream) {
   fmt::print(stream, "\n`clearhead VERB --help` lists a verb's options.\n");
 }
 
-cli::ExitStatus dispatch(const std::vector<std::string>& words, const Plugins& extra,
-                         const Ranks& ranks) {
-  if (words.empty()) {
-    print_usage(stderr);
-    return cli::bad_input;
-  }
-  if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
-    print_usage(stdout);
-    return cli::done;
-  }
-  if (words[0] == "--version") {
-    fmt::print("clearhead {}\n", CLEARHEAD_VERSION);
-    return cli::done;
-  }
-  Setting::Words names;
-  for (const Verb& verb : verbs) {
-    names.emplace_back(verb.name);
-    if (words[0] != verb.name) continue;
-    cli::Invocation call = {verb.name,
-                            verb.summary,
-                            {words.begin() + 1, words.end()},
-                            with_built_in_plugins(extra),
-                            ranks};
-    require(verb.spreads || ranks.count() == 1,
-            "{} runs as one process; train, sweep and bench take mpirun", verb.name);
-    return verb.run(call);
-  }
-  const std::string hint = suggestion(words[0], names);
-  refuse("there is no verb \"{}\"{}", words[0], hint.empty() ? "; --help lists them" : hint);
-}
-
 // The ranks on a machine share out its CPUs and its GPUs, and only the leader has results to print.
 void take_place_among(const Ranks& ranks) {
   if (ranks.count() == 1) return;
@@ -80,11 +52,44 @@ void take_place_among(const Ranks& ranks) {
     throw Failure("cannot open /dev/null");
 }
 
+cli::ExitStatus dispatch(const std::vector<std::string>& words, const Plugins& extra,
+                         Ranks& ranks) {
+  if (words.empty()) {
+    print_usage(stderr);
+    return cli::bad_input;
+  }
+  if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
+    print_usage(stdout);
+    return cli::done;
+  }
+  if (words[0] == "--version") {
+    print_result("clearhead {}\n", CLEARHEAD_VERSION);
+    return cli::done;
+  }
+  Setting::Words names;
+  for (const Verb& verb : verbs) {
+    names.emplace_back(verb.name);
+    if (words[0] != verb.name) continue;
+    // A scheduler's variables are also set for whatever else is typed in its shell.
+    const auto is_help = [](const std::string& word) { return word == "--help" || word == "-h"; };
+    if (verb.spreads && std::none_of(words.begin(), words.end(), is_help))
+      take_place_among(ranks = Ranks::join());
+    cli::Invocation call = {verb.name,
+                            verb.summary,
+                            {words.begin() + 1, words.end()},
+                            with_built_in_plugins(extra),
+                            ranks};
+    return verb.run(call);
+  }
+  const std::string hint = suggestion(words[0], names);
+  refuse("there is no verb \"{}\"{}", words[0], hint.empty() ? "; --help lists them" : hint);
+}
+
 int report_failure(const std::exception& error, const Ranks& ranks) {
   // Most errors meet every rank. The others wait, so that the leader's message is the only one.
   if (!ranks.leads()) std::this_thread::sleep_for(std::chrono::seconds(2));
-  fmt::print(stderr, "clearhead: {}{}\n",
-             ranks.leads() ? "" : fmt::format("rank {}: ", ranks.rank()), error.what());
+  print_note("clearhead: {}{}\n", ranks.leads() ? "" : fmt::format("rank {}: ", ranks.rank()),
+             error.what());
   const int status =
       dynamic_cast<const InputError*>(&error) != nullptr ? cli::bad_input : cli::failed;
   ranks.abort(status);
@@ -95,14 +100,20 @@ int report_failure(const std::exception& error, const Ranks& ranks) {
 
 int command_main(int argc, const char* const* argv, const Plugins& extra) {
   std::signal(SIGXFSZ, SIG_IGN);  // so that a limit on file size is an error with a message
+  // If a standard stream is closed, the next file to be opened would take its place, and its text.
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) == -1) open("/dev/null", O_RDWR);
+  }
   Ranks ranks;
   int status = cli::done;
   try {
-    take_place_among(ranks = Ranks::join());
     status = dispatch({argv + std::min(argc, 1), argv + argc}, extra, ranks);
-    if (std::fflush(stdout) != 0) throw Failure("cannot write to standard output");
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw Failure("cannot write to standard output");
   } catch (const cli::HelpShown&) {
     status = cli::done;
+  } catch (const std::bad_alloc&) {
+    return report_failure(Failure("out of memory"), ranks);
   } catch (const std::exception& error) {
     return report_failure(error, ranks);
   }

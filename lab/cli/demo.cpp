@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "autograd/ops.hpp"
+#include "lab/cli/stop_signal.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
 #include "lab/inference/generate.hpp"
@@ -34,7 +35,15 @@ DemoRun run_one(RunSetup settings, QKNormForm form, const Corpus& corpus,
     progress(step, measured);
   };
   run.summary = train_into(out / name_of(form), trainer, corpus,
-                           {.observer = observe, .write_page = write_own_report});
+                           {.should_stop = [](int64_t) { return stop_was_asked(); },
+                            .observer = observe,
+                            .write_page = write_own_report});
+  if (run.summary.status == RunStatus::interrupted) {
+    end_progress();
+    throw Failure(
+        fmt::format("stopped, and saved after step {}. To go on: ./run train --resume --out {}",
+                    run.summary.steps, shell_word(out / name_of(form))));
+  }
   if (!run.summary.diverged())
     run.sample =
         generate_text(trainer.model(), story_start, {.max_tokens = 76, .temperature = 0.5});
@@ -89,7 +98,7 @@ std::string next_step(const DemoRun& without, double rate) {
 }
 
 void show(const DemoRun& without, const DemoRun& with, const std::string& explanation) {
-  fmt::print("\n");
+  print_result("\n");
   draw_chart(stdout, "Loss, in nats a byte", {without.loss, with.loss}, false);
   draw_chart(stdout, "Largest attention logit (log scale)", {without.max_logit, with.max_logit},
              true);
@@ -98,9 +107,9 @@ void show(const DemoRun& without, const DemoRun& with, const std::string& explan
     if (run->summary.diverged()) continue;
     std::string text = fmt::format("  {}|{}", story_start, printable(run->sample));
     for (size_t at = 0; (at = text.find('\n', at)) != std::string::npos;) text.insert(++at, "  ");
-    fmt::print("The model {} continues from the |:\n{}\n\n", run->loss.name, text);
+    print_result("The model {} continues from the |:\n{}\n\n", run->loss.name, text);
   }
-  fmt::print("{}\n", wrapped(explanation));
+  print_result("{}\n", wrapped(explanation));
 }
 
 }  // namespace
@@ -123,8 +132,9 @@ ExitStatus demo(Invocation& call) {
   settings.machine.apply();
   warn_of_slow_bf16(settings);
 
+  catch_stop_signals();
   const Corpus corpus = load_corpus({}, settings.encoding, settings.resolved().model.context);
-  fmt::print(stderr, "{}\n",
+  print_note("{}\n",
              wrapped(fmt::format("Two tiny GPTs will learn short stories, from the same weights "
                                  "and batches, at the learning rate {}. "
                                  "One of them normalises its queries and keys.",
@@ -145,8 +155,8 @@ ExitStatus demo(Invocation& call) {
     fmt::print("{}", json_line(result));
   } else {
     show(without, with, explanation);
-    fmt::print("There is more, with where each head looks, in {}/report.html\n\n{}", out,
-               next_step(without, settings.lr));
+    print_result("There is more, with where each head looks, in {}/report.html\n\n{}", out,
+                 next_step(without, settings.lr));
   }
   return done;
 }

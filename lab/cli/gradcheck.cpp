@@ -35,12 +35,12 @@ Json errors_of(const std::string& name, const std::vector<CheckResult>& results)
 }
 
 void print_row(bool passed, const Json& errors) {
-  fmt::print("{:<7}{:<48}", passed ? "ok" : "FAILED", errors["name"].get<std::string>());
+  print_result("{:<7}{:<48}", passed ? "ok" : "FAILED", errors["name"].get<std::string>());
   for (const char* key : rung_keys) {
-    fmt::print("{:>8}",
-               errors.contains(key) ? fmt::format("{:.0e}", number_or_nan(errors[key])) : "-");
+    print_result("{:>8}",
+                 errors.contains(key) ? fmt::format("{:.0e}", number_or_nan(errors[key])) : "-");
   }
-  fmt::print("\n");
+  print_result("\n");
 }
 
 }  // namespace
@@ -77,8 +77,9 @@ ExitStatus gradcheck(Invocation& call) {
   require(!checks.empty(), "no check has any of those names");
 
   if (!call.json) {
-    fmt::print("{:<55}{:>8}{:>8}{:>8}\n", "Distance from finite differences, at the worst element",
-               "kernel", "by hand", "twin");
+    print_result("{:<55}{:>8}{:>8}{:>8}\n",
+                 "Distance from finite differences, at the worst element", "kernel", "by hand",
+                 "twin");
   }
   Json failures = Json::array(), errors = Json::array();
   size_t passed = 0;
@@ -95,7 +96,7 @@ ExitStatus gradcheck(Invocation& call) {
     passed += report.empty() ? 1 : 0;
     if (call.json) continue;
     print_row(report.empty(), errors.back());
-    fmt::print("{}", report);
+    print_result("{}", report);
   }
   const size_t failed_count = checks.size() - passed;
   if (call.json) {
@@ -104,7 +105,7 @@ ExitStatus gradcheck(Invocation& call) {
                                 {"failures", failures},
                                 {"errors", errors}}));
   } else {
-    fmt::print("{} passed, {} failed\n", passed, failed_count);
+    print_result("{} passed, {} failed\n", passed, failed_count);
   }
   return failed_count == 0 ? done : failed;
 }

@@ -4,12 +4,12 @@
 #include "lab/cli/model_settings.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
+#include "lab/data/plain_text.hpp"
 #include "lab/inference/inspection.hpp"
 #include "lab/inference/patterns.hpp"
 #include "lab/models/weight_files.hpp"
 #include "lab/report/report.hpp"
 #include "lab/support/json_file.hpp"
-#include "lab/support/text.hpp"
 #include "tensor/create.hpp"
 
 namespace clearhead::cli {
@@ -48,15 +48,15 @@ void print_heads(const std::string& title, const Tensor& values, std::string (*n
     for (const double value : select(values, 0, layer).to_vector())
       rows.back().push_back(number(value));
   }
-  fmt::print("\n{}, for each head\n{}", title, table_text(rows, 2));
+  print_result("\n{}, for each head\n{}", title, table_text(rows, 2));
 }
 
 void print_inspection(const Inspection& found) {
   const auto two_decimals = [](double x) { return fmt::format("{:.2f}", std::max(x, 0.0)); };
   const int64_t tokens = found.logits.size(0);
   if (tokens > 1)
-    fmt::print("{} tokens, with a loss of {:.4f} nats each\n", tokens, found.loss.item());
-  if (tokens == 1) fmt::print("1 token, so there is none to predict\n");
+    print_result("{} tokens, with a loss of {:.4f} nats each\n", tokens, found.loss.item());
+  if (tokens == 1) print_result("1 token, so there is none to predict\n");
   print_heads("Max logit", found.max_logit,
               [](double x) { return x < 100 ? fmt::format("{:5.1f}", x) : readable(x); });
   print_heads("Entropy, in nats", found.entropy, two_decimals);
@@ -88,7 +88,7 @@ ExitStatus inspect(Invocation& call) {
   const bool needs_tokenizer =
       id_list.empty() || (!page.empty() && std::filesystem::exists(folder / "tokenizer.json"));
   const Tokenizer tokenizer = needs_tokenizer ? load_tokenizer(folder) : Tokenizer();
-  if (!file.empty()) append_text_file(file, encoding, text);
+  if (!file.empty()) append_plain_text(file, encoding, text);
   const std::vector<int64_t> ids = id_list.empty() ? tokenizer.encode(text) : parse_ids(id_list);
   const GPT model = source.load(call.plugins);
   const Inspection found = inspect_model(model, ids, !dump.empty());

@@ -21,8 +21,8 @@ ExitStatus report(Invocation& call) {
                                 {"bytes", summary.bytes},
                                 {"charts", summary.charts}}));
   } else {
-    fmt::print("The report is in {}{}\n", out,
-               charts.empty() ? "" : ", and its charts are in " + charts);
+    print_result("The report is in {}{}\n", out,
+                 charts.empty() ? "" : ", and its charts are in " + charts);
   }
   return done;
 }

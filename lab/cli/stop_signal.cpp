@@ -1,19 +1,25 @@
 #include "lab/cli/stop_signal.hpp"
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
-#include <ctime>
 
 namespace clearhead::cli {
 namespace {
 
-std::atomic<std::time_t> first_asked = 0;
+using Clock = std::chrono::steady_clock;
+
+std::atomic<bool> asked = false;
+std::atomic<Clock::time_point> first_insisted = Clock::time_point::max();
+
+void ask_to_stop(int /*number*/) { asked = true; }
 
 // One request may arrive twice, sent to the process and to its group, so a quick repeat is ignored.
-void on_stop_signal(int number) {
-  const std::time_t now = std::time(nullptr);
-  if (first_asked == 0) first_asked = now;
-  if (now - first_asked < 2) return;
+void insist_on_stopping(int number) {
+  asked = true;
+  const Clock::time_point now = Clock::now();
+  if (now < first_insisted.load()) first_insisted = now;
+  if (now - first_insisted.load() < std::chrono::seconds(2)) return;
   std::signal(number, SIG_DFL);
   std::raise(number);
 }
@@ -21,10 +27,16 @@ void on_stop_signal(int number) {
 }  // namespace
 
 void catch_stop_signals() {
-  std::signal(SIGINT, on_stop_signal);
-  std::signal(SIGTERM, on_stop_signal);
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, insist_on_stopping);
+  for (const int number : {SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU, SIGALRM}) {
+    // What nohup, or a user's own main, has arranged stands.
+    struct sigaction present = {};
+    if (sigaction(number, nullptr, &present) == 0 && present.sa_handler == SIG_DFL)
+      std::signal(number, ask_to_stop);
+  }
+  std::signal(SIGPIPE, SIG_IGN);
 }
 
-bool stop_was_asked() { return first_asked != 0; }
+bool stop_was_asked() { return asked; }
 
 }  // namespace clearhead::cli

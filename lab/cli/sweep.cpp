@@ -71,8 +71,8 @@ void show_plan(const Sweep& sweep, int64_t jobs, bool json) {
   }
   Rows rows;
   for (const SweepRun& run : sweep.runs) rows.push_back({run.dir, state_of(run)});
-  fmt::print("{}\n{}: about {}\n", table_text(rows), work_left(sweep, jobs),
-             duration_text(seconds));
+  print_result("{}\n{}: about {}\n", table_text(rows), work_left(sweep, jobs),
+               duration_text(seconds));
 }
 
 std::string three_decimals(double number) { return fmt::format("{:.3f}", number); }
@@ -115,10 +115,10 @@ void show_results(const Sweep& sweep) {
     if (curve.runs.size() > 1)
       sensitivities.push_back({label, spread_text(curve.sensitivity(), three_decimals)});
   }
-  fmt::print("\n{}\n", table_text(results));
-  if (sensitivities.size() > 1) fmt::print("{}\n", table_text(sensitivities));
+  print_result("\n{}\n", table_text(results));
+  if (sensitivities.size() > 1) print_result("{}\n", table_text(sensitivities));
   if (std::count(sweep.swept.begin(), sweep.swept.end(), "seed") > 0)
-    fmt::print("Means and standard deviations are over the seeds. ");
+    print_result("Means and standard deviations are over the seeds. ");
 }
 
 }  // namespace
@@ -145,7 +145,9 @@ ExitStatus sweep(Invocation& call) {
 
   const Ranks& ranks = call.ranks;
   if (ranks.leads() && !std::filesystem::exists(out + "/sweep.json")) require_unused(out);
+  keep_former_values(base, out);
   Sweep sweep = plan_sweep(base, parse_arms(arm_texts, shared, checked));
+  require_same_on_every_rank(ranks, sweep);
   jobs = share_machine(sweep, threads > 0 ? threads : thread_count(), jobs);
   for (const SweepRun& run : sweep.runs) backend(run.settings.machine.device);  // is there a GPU?
   const std::optional<File> lock =
@@ -156,15 +158,15 @@ ExitStatus sweep(Invocation& call) {
     return done;
   }
 
+  catch_stop_signals();
   const auto announce = [&](const SweepRun& run) {
     end_progress();
     const std::string tally = ranks.count() > 1
                                   ? fmt::format("rank {}", ranks.rank())
                                   : fmt::format("{}/{}", sweep.ended(), sweep.runs.size());
-    fmt::print(stderr, "{}  {}  {}\n", tally, run.dir, state_of(run));
+    print_note("{}  {}  {}\n", tally, run.dir, state_of(run));
   };
-  if (ranks.leads()) fmt::print(stderr, "{}\n", work_left(sweep, jobs * ranks.count()));
-  catch_stop_signals();
+  if (ranks.leads()) print_note("{}\n", work_left(sweep, jobs * ranks.count()));
   run_sweep(sweep, out, {jobs, stop_was_asked, announce, share_display("sweep"), ranks});
   if (!ranks.leads()) return done;
 
@@ -173,9 +175,9 @@ ExitStatus sweep(Invocation& call) {
     fmt::print("{}", json_line(describe_sweep(sweep)));
   } else {
     show_results(sweep);
-    fmt::print("The report is in {}/report.html\n", out);
+    print_result("The report is in {}/report.html\n", out);
   }
-  if (!is_complete) fmt::print(stderr, "Some runs are not done; the same command takes them up.\n");
+  if (!is_complete) print_note("Some runs are not done; the same command takes them up.\n");
   return is_complete ? done : failed;
 }
 

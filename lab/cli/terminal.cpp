@@ -15,8 +15,9 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
 
 void draw_bar(const std::string& label, double share, const std::string& figures) {
   constexpr int width = 14;
-  fmt::print(stderr, "\r{} [{:<{}}] {}\033[K", label,
-             std::string(static_cast<size_t>(width * share), '#'), width, figures);
+  print_raw(stderr,
+            fmt::format("\r{} [{:<{}}] {}\033[K", printable(label),
+                        std::string(static_cast<size_t>(width * share), '#'), width, figures));
 }
 
 }  // namespace
@@ -35,12 +36,12 @@ StepObserver progress_display(std::string label, int64_t steps) {
                     readable(amax(measured.at("max_logit")).item()));
     const std::string validation =
         validated ? fmt::format("  val {:.3f}", measured.at("val_loss").item()) : "";
-    if (!is_terminal(stderr)) return fmt::print(stderr, "{} {}{}\n", label, figures, validation);
+    if (!is_terminal(stderr)) return print_note("{} {}{}\n", label, figures, validation);
 
     const double left = seconds_since(start) * static_cast<double>(steps - step) / taken;
     draw_bar(label, static_cast<double>(step) / static_cast<double>(steps),
              figures + (validated || is_last ? validation : "  " + duration_text(left)));
-    if (is_last || validated) fmt::print(stderr, "\n");
+    if (is_last || validated) print_note("\n");
   };
 }
 
@@ -52,13 +53,12 @@ std::function<void(double)> share_display(std::string label) {
 }
 
 void end_progress() {
-  if (is_terminal(stderr)) fmt::print(stderr, "\r\033[K");
+  if (is_terminal(stderr)) print_raw(stderr, "\r\033[K");
 }
 
 void warn_of_slow_bf16(const RunSetup& run) {
   if (run.dtype != Precision::bf16 || backend(run.machine.device).has_fast_bf16()) return;
-  fmt::print(stderr,
-             "There are no bf16 instructions to use here, so bf16 will not be faster than f32.\n");
+  print_note("There are no bf16 instructions to use here, so bf16 will not be faster than f32.\n");
 }
 
 std::string shell_word(const std::string& text) {

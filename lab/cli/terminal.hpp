@@ -8,7 +8,7 @@
 
 #include "lab/charts/terminal.hpp"
 #include "lab/runs/run.hpp"
-#include "lab/support/text.hpp"
+#include "lab/support/console.hpp"
 
 namespace clearhead::cli {
 

@@ -5,6 +5,7 @@
 #include "lab/runs/run_folder.hpp"
 #include "lab/runs/run_record.hpp"
 #include "lab/support/json_file.hpp"
+#include "lab/training/memory_estimate.hpp"
 #include "tensor/backend.hpp"
 
 namespace clearhead::cli {
@@ -36,30 +37,66 @@ struct TrainRequest {
   RunSetup settings;
 };
 
+// A scheduler repeats its whole command, and by then the model that it names may have moved. A run
+// has its own copy, so the name matters only if it now stands for another model.
+void keep_recorded_sources(RunSetup& run, const RunSetup& recorded) {
+  if (run.init.empty() != recorded.init.empty() ||
+      run.tokenizer.empty() != recorded.tokenizer.empty())
+    return;
+  if (run.init == recorded.init && run.tokenizer == recorded.tokenizer) return;
+  const auto same_place = [](const std::string& given, const std::string& path) {
+    return given == path ||
+           (std::filesystem::absolute(given) / "").lexically_normal().parent_path() == path;
+  };
+  if (!same_place(run.init, recorded.init) || !same_place(run.tokenizer, recorded.tokenizer)) {
+    RunSetup named = run;
+    named.read_sources();
+    if (named.source_hash != recorded.source_hash) return;
+  }
+  run.init = recorded.init;
+  run.tokenizer = recorded.tokenizer;
+}
+
+// With flags that describe a run, --resume starts one if need be. Without, the name was mistyped.
+void require_something_to_train(const Invocation& call, const std::string& out) {
+  const std::set<std::string> say_nothing_of_the_run = {"out",        "resume",  "json",
+                                                        "stop-after", "threads", "device"};
+  require(!std::includes(say_nothing_of_the_run.begin(), say_nothing_of_the_run.end(),
+                         call.given.begin(), call.given.end()),
+          "there is no run in {} to resume; leave out --resume to start one", out);
+}
+
 TrainRequest read_request(Invocation& call) {
   TrainRequest request;
-  request.settings.plugins = call.plugins;
+  RunSetup& run = request.settings;
+  run.plugins = call.plugins;
   request.parse(call);
   const bool continues = request.resume && holds_run(request.out);
+  if (request.resume && !continues) require_something_to_train(call, request.out);
+  if (!continues && call.ranks.leads())
+    require_unused(request.out, holds_run(request.out) ? ", or continue it with --resume" : "");
   if (continues || !request.fork.empty()) {
-    request.settings = read_run_setup(
-        continues ? std::filesystem::path(request.out) : request.parent(), call.plugins);
-    const Preset preset_recorded = request.settings.preset;
+    const std::filesystem::path source =
+        continues ? std::filesystem::path(request.out) : request.parent();
+    const RunSetup recorded = run = read_run_setup(source, call.plugins);
     request.parse(call);
-    require(request.settings.preset == preset_recorded,
+    require(run.preset == recorded.preset,
             "--preset cannot change: the run's weights have their sizes");
-  } else if (!request.settings.init.empty() || !request.settings.tokenizer.empty()) {
-    request.settings.read_sources();
+    keep_recorded_sources(run, recorded);
+    if (std::filesystem::exists(source / "model"))
+      run.initial_folder = continues ? "" : source / "model";
+  } else if (!run.init.empty() || !run.tokenizer.empty()) {
+    run.read_sources();
     request.parse(call);
   }
-  request.settings.ranks = call.ranks;
+  run.ranks = call.ranks;
   return request;
 }
 
 void introduce(const Trainer& trainer, const Corpus& corpus) {
   const RunSetup& run = trainer.settings();
-  fmt::print(
-      stderr, "Training {} parameters on {} tokens, on {}{}\n", trainer.model().parameter_count(),
+  print_note(
+      "Training {} parameters on {} tokens, on {}{}\n", trainer.model().parameter_count(),
       corpus.size(),
       trainer.ranks().count() > 1 ? fmt::format("{} ranks of ", trainer.ranks().count()) : "",
       backend(run.machine.device).description());
@@ -67,23 +104,23 @@ void introduce(const Trainer& trainer, const Corpus& corpus) {
   // A forward pass is about a third of a step.
   if (run.eval_windows == 0 &&
       corpus.held_out_count() > 3 * run.batch * std::max<int64_t>(run.steps, 1000)) {
-    fmt::print(stderr,
-               "Validating on all {} held-out windows will take longer than training; "
-               "--eval-windows takes fewer.\n",
-               corpus.held_out_count());
+    print_note(
+        "Validating on all {} held-out windows will take longer than training; "
+        "--eval-windows takes fewer.\n",
+        corpus.held_out_count());
   }
 }
 
 void print_outcome(const RunSummary& summary, const std::string& out) {
-  for (const std::string& sentence : summary.diagnosis) fmt::print("{}", wrapped(sentence));
+  for (const std::string& sentence : summary.diagnosis) print_result("{}", wrapped(sentence));
   switch (summary.status) {
     case RunStatus::finished:
-      return fmt::print("val_loss {:.4f}, max logit {}, in {:.1f} s. See {}/report.html\n",
-                        summary.val_loss, readable(summary.max_logit), summary.seconds, out);
-    case RunStatus::diverged: return fmt::print("The run diverged. See {}/report.html\n", out);
+      return print_result("val_loss {:.4f}, max logit {}, in {:.1f} s. See {}/report.html\n",
+                          summary.val_loss, readable(summary.max_logit), summary.seconds, out);
+    case RunStatus::diverged: return print_result("The run diverged. See {}/report.html\n", out);
     case RunStatus::interrupted:
-      return fmt::print("Saved after step {}. To go on: ./run train --resume --out {}\n",
-                        summary.steps, shell_word(out));
+      return print_result("Saved after step {}. To go on: ./run train --resume --out {}\n",
+                          summary.steps, shell_word(out));
   }
 }
 
@@ -92,12 +129,12 @@ void print_outcome(const RunSummary& summary, const std::string& out) {
 ExitStatus train(Invocation& call) {
   const TrainRequest request = read_request(call);
   const RunSetup settings = request.settings.resolved();
+  require_enough_memory(settings);
+  const Corpus corpus = settings.read_corpus();
   Trainer trainer(settings);
-  const Corpus corpus =
-      load_corpus(settings.data, settings.encoding, settings.model.context, settings.tokens);
+  catch_stop_signals();
   if (call.ranks.leads()) introduce(trainer, corpus);
 
-  catch_stop_signals();
   const auto should_stop = [&](int64_t steps_done) {
     return stop_was_asked() || (request.stop_after > 0 && steps_done >= request.stop_after);
   };
@@ -107,7 +144,7 @@ ExitStatus train(Invocation& call) {
                   .fork = request.parent(),
                   .should_stop = should_stop,
                   .observer = progress_display("step", settings.steps),
-                  .note = [](const std::string& text) { fmt::print(stderr, "{}\n", text); },
+                  .note = [](const std::string& text) { print_note("{}\n", text); },
                   .write_page = write_own_report});
   end_progress();
 

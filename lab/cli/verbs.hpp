@@ -1,7 +1,10 @@
 // Each verb binds its settings, parses the command line into them, and does its job.
 #pragma once
 
+#include <set>
+
 #include "lab/records/setting.hpp"
+#include "lab/support/console.hpp"
 #include "lab/training/ranks.hpp"
 
 namespace clearhead::cli {
@@ -20,6 +23,7 @@ struct Invocation {
   Plugins plugins;
   Ranks ranks = {};
   bool json = false;
+  std::set<std::string> given = {};  // the settings that flags or --config named
 };
 
 // At spaces, except inside a word that starts with a quote.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "lab/data/plain_text.hpp"
 #include "lab/data/stories.hpp"
 #include "lab/support/hash.hpp"
 #include "lab/support/host_memory.hpp"
@@ -49,28 +50,52 @@ size_t next_cut(std::string_view text) {
   return at;
 }
 
-std::string packed_ids(std::string text, const Tokenizer& tokenizer, int64_t id_bytes) {
-  if (tokenizer.is_bytes()) return text;
+std::string packed_ids(std::string text, const Tokenizer& tokenizer, const Boundaries& boundaries,
+                       int64_t id_bytes) {
+  if (tokenizer.is_bytes() && boundaries.places.empty()) return text;
   std::string packed;
-  for (std::string_view rest = text; !rest.empty();) {
-    const size_t cut = next_cut(rest);
-    for (const int64_t id : tokenizer.encode(rest.substr(0, cut), false)) {
-      for (int64_t i = 0; i < id_bytes; ++i) packed += static_cast<char>(id >> (8 * i));
+  const auto pack = [&](int64_t id) {
+    for (int64_t i = 0; i < id_bytes; ++i) packed += static_cast<char>(id >> (8 * i));
+  };
+  const auto pack_document = [&](std::string_view rest) {
+    for (size_t cut = 0; !rest.empty(); rest.remove_prefix(cut)) {
+      for (const int64_t id : tokenizer.encode(rest.substr(0, cut = next_cut(rest)), false))
+        pack(id);
     }
-    rest.remove_prefix(cut);
+  };
+  size_t start = 0;
+  for (const size_t end : boundaries.places) {
+    require(
+        start <= end && end <= text.size() && 0 <= boundaries.token &&
+            boundaries.token < tokenizer.size(),
+        "a corpus's boundaries must rise within its text, and their token must be the tokenizer's");
+    pack_document(std::string_view(text).substr(start, end - start));
+    pack(boundaries.token);
+    start = end;
   }
+  pack_document(std::string_view(text).substr(start));
   return packed;
+}
+
+std::string hash_of(const std::string& text, const Boundaries& boundaries) {
+  Hash hash;
+  hash.add(text);
+  for (const size_t place : boundaries.places)
+    hash.add(fmt::format("{}@{}", boundaries.token, place));
+  return hash.hexadecimal();
 }
 
 }  // namespace
 
-Corpus::Corpus(std::string text, int64_t context, const Tokenizer& tokenizer)
-    : hash_(Hash().add(text).hexadecimal()),
+Corpus::Corpus(std::string text, int64_t context, const Tokenizer& tokenizer,
+               const Boundaries& boundaries)
+    : hash_(hash_of(text, boundaries)),
       text_bytes_(std::ssize(text)),
       id_bytes_(tokenizer.is_bytes()          ? 1
                 : tokenizer.size() <= 1 << 16 ? 2
                                               : 3),
-      packed_(std::make_shared<std::string>(packed_ids(std::move(text), tokenizer, id_bytes_))),
+      packed_(std::make_shared<std::string>(
+          packed_ids(std::move(text), tokenizer, boundaries, id_bytes_))),
       context_(context),
       split_(size() * 9 / 10) {
   require_enough_text();
@@ -116,7 +141,7 @@ Tensor Corpus::windows_at(const std::vector<int64_t>& starts) const {
 }
 
 Corpus load_corpus(const std::vector<std::string>& paths, const std::string& encoding,
-                   int64_t context, const Tokenizer& tokenizer) {
+                   int64_t context, const Tokenizer& tokenizer, const CorpusOptions& options) {
   if (paths.empty())
     return {generate_stories(std::max<int64_t>(4000, context)), context, tokenizer};
   std::vector<fs::path> files;
@@ -131,8 +156,14 @@ Corpus load_corpus(const std::vector<std::string>& paths, const std::string& enc
   // Growing would hold the text twice. Decoding at most triples it, and unused room costs nothing.
   std::string text;
   text.reserve(static_cast<size_t>(std::max(bytes, std::min(3 * bytes, host_memory_bytes() / 2))));
-  for (const fs::path& file : files) append_text_file(file, encoding, text);
-  return {std::move(text), context, tokenizer};
+  Boundaries boundaries = {{}, options.end_token.value_or(0)};
+  for (const fs::path& file : files) {
+    const size_t start = text.size();
+    options.takes_any_bytes ? append_text_file(file, encoding, text)
+                            : append_plain_text(file, encoding, text);
+    if (options.end_token && start > 0 && text.size() > start) boundaries.places.push_back(start);
+  }
+  return {std::move(text), context, tokenizer, boundaries};
 }
 
 }  // namespace clearhead

@@ -6,10 +6,17 @@
 
 namespace clearhead {
 
+// Where one document ends and the next begins, in bytes of the text, and the token to put there.
+struct Boundaries {
+  std::vector<size_t> places;
+  int64_t token = 0;
+};
+
 // A window is context + 1 tokens: each of the first `context` is an input, and the next its target.
 class Corpus {
  public:
-  Corpus(std::string text, int64_t context, const Tokenizer& tokenizer = {});
+  Corpus(std::string text, int64_t context, const Tokenizer& tokenizer = {},
+         const Boundaries& boundaries = {});
   // The same text, which is not copied.
   Corpus with_context(int64_t context) const;
 
@@ -34,9 +41,15 @@ class Corpus {
   int64_t context_, split_;
 };
 
+struct CorpusOptions {
+  std::optional<int64_t> end_token = {};  // to put between the files
+  bool takes_any_bytes = false;           // or else a file that is plainly not text is refused
+};
+
 // The files one after another, or the built-in stories if there are none. A folder stands for all
 // the files under it that are not hidden, in the order of their paths. The text is held in memory.
 Corpus load_corpus(const std::vector<std::string>& paths, const std::string& encoding,
-                   int64_t context, const Tokenizer& tokenizer = {});
+                   int64_t context, const Tokenizer& tokenizer = {},
+                   const CorpusOptions& options = {});
 
 }  // namespace clearhead

@@ -1,61 +1,16 @@
 #include "lab/models/model_folder.hpp"
 
-#include <fstream>
-
 #include "lab/models/config_file.hpp"
+#include "lab/models/hub_cache.hpp"
 #include "lab/models/model_size.hpp"
 #include "lab/models/weight_files.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/tokens/bpe.hpp"
+#include "lab/tokens/extra_tokens.hpp"
 
 namespace clearhead {
-namespace {
 
 namespace fs = std::filesystem;
-
-// As huggingface_hub chooses it.
-fs::path hub_cache() {
-  constexpr std::pair<const char*, const char*> places[] = {{"HF_HUB_CACHE", ""},
-                                                            {"HUGGINGFACE_HUB_CACHE", ""},
-                                                            {"HF_HOME", "hub"},
-                                                            {"XDG_CACHE_HOME", "huggingface/hub"},
-                                                            {"HOME", ".cache/huggingface/hub"}};
-  for (const auto& [variable, below] : places) {
-    if (const char* value = std::getenv(variable); value != nullptr && *value != 0)
-      return fs::path(value) / below;
-  }
-  return {};
-}
-
-// NAME or OWNER/NAME, in letters that need no quoting in a command.
-bool is_hub_name(const std::string& name) {
-  const auto is_allowed = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::strchr("-_./", letter) != nullptr;
-  };
-  return !name.empty() && std::isalnum(static_cast<unsigned char>(name[0])) != 0 &&
-         name.back() != '/' && std::all_of(name.begin(), name.end(), is_allowed) &&
-         std::count(name.begin(), name.end(), '/') <= 1;
-}
-
-fs::path find_in_cache(const std::string& name) {
-  require(is_hub_name(name), "there is no folder {}", name);
-  std::string entry = "models--" + name;
-  if (const size_t slash = entry.find('/'); slash != std::string::npos)
-    entry.replace(slash, 1, "--");
-  std::string revision;
-  std::ifstream(hub_cache() / entry / "refs" / "main") >> revision;
-  require(!revision.empty() || !fs::is_directory(fs::path(name).parent_path()),
-          "there is no folder {}", name);
-  fs::path snapshot = hub_cache() / entry / "snapshots" / revision;
-  require(!revision.empty() && fs::is_directory(snapshot),
-          "there is no folder {0}, and no such model in the Hugging Face cache. To download one:\n"
-          "  pip install --upgrade huggingface_hub\n  hf download {0} --include '*.json' --include "
-          "'*.safetensors'",
-          name);
-  return snapshot;
-}
-
-}  // namespace
 
 fs::path find_model(const std::string& model) {
   if (!fs::exists(model)) return find_in_cache(model);
@@ -87,7 +42,8 @@ Tokenizer load_tokenizer(const std::string& model) {
   if (fs::exists(model) && !fs::is_directory(model)) return Tokenizer::from_file(model);
   require(fs::exists(model) || !model.ends_with(".json"), "there is no file {}", model);
   const fs::path folder = find_model(model);
-  if (fs::exists(folder / "tokenizer.json")) return Tokenizer::from_file(folder / "tokenizer.json");
+  if (fs::exists(folder / "tokenizer.json"))
+    return with_extra_tokens(Tokenizer::from_file(folder / "tokenizer.json"), folder);
   const Json config = read_json(folder / "config.json");
   require(config.contains("vocab_size") && config["vocab_size"] == byte_vocabulary,
           "{} has no tokenizer.json, so the model cannot read or write text", folder.string());

@@ -30,8 +30,10 @@ Json inherited_json(const SideFiles& inherited, const std::string& name) {
 // spelled out.
 Json describe_tokenizer(const Tokenizer& tokens, const Json& config, const SideFiles& inherited) {
   Json file = inherited_json(inherited, "tokenizer_config.json");
-  file.update(
-      {{"tokenizer_class", "PreTrainedTokenizerFast"}, {"clean_up_tokenization_spaces", false}});
+  file.update({{"tokenizer_class", "PreTrainedTokenizerFast"},
+               {"clean_up_tokenization_spaces", false},
+               // Or else `transformers` 4 makes token_type_ids, which GPT-2 adds to its input.
+               {"model_input_names", {"input_ids", "attention_mask"}}});
   for (const std::string role : {"bos_token", "eos_token"}) {
     const Json id = config.value(role + "_id", Json());
     if (!id.is_number_unsigned() || file.contains(role)) continue;
@@ -56,11 +58,39 @@ SideFiles files_to_inherit(const fs::path& model, const fs::path& named_tokenize
     if (const Json object = object_in(tokenizer, name); !object.empty())
       files[name] = object.dump(2);
   }
-  if (const fs::path chat = tokenizer / "chat_template.jinja";
-      !tokenizer.empty() && fs::exists(chat)) {
-    files[chat.filename()] = read_file(chat, 16 << 20);
+  if (tokenizer.empty()) return files;
+  std::set<fs::path> templates = {"chat_template.jinja", "chat_template.json"};
+  if (const fs::path more = "additional_chat_templates"; fs::is_directory(tokenizer / more)) {
+    for (const fs::path& path : fs::directory_iterator(tokenizer / more))
+      templates.insert(more / path.filename());
+  }
+  for (const fs::path& name : templates) {
+    if (fs::is_regular_file(tokenizer / name)) files[name] = read_file(tokenizer / name, 16 << 20);
   }
   return files;
+}
+
+// A chat model has several end tokens, and its tokenizer's own is the one for documents.
+std::optional<int64_t> end_of_document(const Tokenizer& tokenizer, const SideFiles& inherited) {
+  if (tokenizer.is_bytes()) return std::nullopt;
+  const auto entry = [&](const char* file, const char* key) {
+    const Json object = inherited_json(inherited, file);
+    return object.is_object() ? object.value(key, Json()) : Json();
+  };
+  for (const char* file : {"tokenizer_config.json", "special_tokens_map.json"}) {
+    const Json token = entry(file, "eos_token"),
+               text = token.is_object() ? token.value("content", Json()) : token;
+    if (const auto id = text.is_string() ? tokenizer.added_id(text) : std::nullopt) return id;
+  }
+  for (const char* file : {"config.json", "generation_config.json"}) {
+    for (const Json& id : entry(file, "eos_token_id")) {
+      if (id.is_number_unsigned() && id < tokenizer.size()) return id.get<int64_t>();
+    }
+  }
+  for (const char* usual : {"<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>"}) {
+    if (const auto id = tokenizer.added_id(usual)) return id;
+  }
+  return std::nullopt;
 }
 
 Json config_of(const ModelDescription& model, const SideFiles& inherited) {
@@ -70,6 +100,7 @@ Json config_of(const ModelDescription& model, const SideFiles& inherited) {
 void write_side_files(const fs::path& folder, const Json& config,
                       const std::optional<Tokenizer>& tokenizer, const SideFiles& inherited) {
   for (const auto& [name, contents] : inherited) {
+    fs::create_directories((folder / name).parent_path());
     if (name != "config.json" && name != "tokenizer_config.json")
       replace_file(folder / name, contents);
   }

@@ -13,6 +13,9 @@ using SideFiles = std::map<std::string, std::string>;  // their contents, by nam
 SideFiles files_to_inherit(const std::filesystem::path& model,
                            const std::filesystem::path& tokenizer);
 
+// The token that ends a document, if the tokenizer has one.
+std::optional<int64_t> end_of_document(const Tokenizer& tokenizer, const SideFiles& inherited);
+
 // Its config.json.
 Json config_of(const ModelDescription& model, const SideFiles& inherited);
 void write_side_files(const std::filesystem::path& folder, const Json& config,

@@ -20,6 +20,12 @@ void assign_rows(const Tensor& rows, const Tensor& piece) {
 
 }  // namespace
 
+void read_into(const Tensor& destination, SafetensorsReader& file, const std::string& name) {
+  file.read_in_pieces(name, [&](int64_t first, const Tensor& piece) {
+    assign_rows(rows_for(destination, first, piece), piece);
+  });
+}
+
 WeightFiles::WeightFiles(const std::filesystem::path& folder, const GPT& model)
     : family_(family_in(folder)), listing_(folder / "model.safetensors") {
   const std::filesystem::path index = folder / "model.safetensors.index.json";
@@ -90,12 +96,7 @@ void WeightFiles::match(const GPT& model) {
 
 void WeightFiles::fill(const GPT& model) {
   const NamedTensors weights = stored_weights(model, family_);
-  for (const auto& [name, place] : places_) {
-    place.file->read_in_pieces(place.name,
-                               [&weight = weights.at(name)](int64_t first, const Tensor& piece) {
-                                 assign_rows(rows_for(weight, first, piece), piece);
-                               });
-  }
+  for (const auto& [name, place] : places_) read_into(weights.at(name), *place.file, place.name);
   if (!tied_copy_) return;
   const Tensor& table = weights.at(stored_embedding_name(family_));
   tied_copy_->file->read_in_pieces(tied_copy_->name, [&](int64_t first, const Tensor& piece) {

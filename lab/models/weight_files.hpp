@@ -9,12 +9,14 @@
 
 namespace clearhead {
 
+// Converts as it goes, and holds no more than a few rows beside the destination.
+void read_into(const Tensor& destination, SafetensorsReader& file, const std::string& name);
+
 class WeightFiles {
  public:
   // Reads the headers alone. Refuses a weight that is missing, unexpected or of another shape.
   WeightFiles(const std::filesystem::path& folder, const GPT& model);
 
-  // Converts them as it goes, and holds no more than a few rows beside the model.
   void fill(const GPT& model);
   // Under the names that these files use.
   NamedTensors gradients(const GPT& model) const;

@@ -5,9 +5,10 @@
 namespace clearhead {
 
 uint64_t read_metrics(const std::filesystem::path& path,
-                      const std::function<bool(const Json&)>& visit) {
+                      const std::function<bool(const Json&)>& visit,
+                      std::optional<int64_t> last_wanted) {
   constexpr size_t chunk_bytes = 1 << 16, most_line_bytes = 4 << 20;
-  if (!std::filesystem::exists(path)) return 0;
+  if (!std::filesystem::exists(path) || last_wanted == 0) return 0;
   require(std::filesystem::is_regular_file(path), "{} is not a file", path.string());
 
   int64_t number = 1, last_step = -1;
@@ -32,6 +33,7 @@ uint64_t read_metrics(const std::filesystem::path& path,
       const std::string_view line = std::string_view(unfinished).substr(start, end - start);
       if (!line.empty() && !reading(place(), [&] { return take(line); })) return accepted;
       accepted += line.size() + 1;
+      if (last_step == last_wanted) return accepted;
       ++number;
     }
     unfinished.erase(0, start);
@@ -42,9 +44,13 @@ uint64_t read_metrics(const std::filesystem::path& path,
 }
 
 MetricsLog::MetricsLog(const std::filesystem::path& path, int64_t steps_done)
-    : path_(path),
-      file_(path, File::Mode::append),
-      bytes_(read_metrics(path, [&](const Json& line) { return line.at("step") <= steps_done; })) {
+    : path_(path), file_(path, File::Mode::append) {
+  const auto is_kept = [&](const Json& line) {
+    if (line.at("step") > steps_done) return false;
+    ++lines_;
+    return true;
+  };
+  bytes_ = read_metrics(path, is_kept, steps_done);
   std::filesystem::resize_file(path_, bytes_);
 }
 
@@ -59,6 +65,7 @@ void MetricsLog::append(int64_t step, const Measurements& measured) {
     throw;
   }
   bytes_ += line.size();
+  ++lines_;
 }
 
 }  // namespace clearhead

@@ -13,9 +13,11 @@ using Measurements = NamedTensors;
 
 // Calls `visit` with each line, whose steps rise, until it returns false. Returns the bytes of
 // those that it accepted. The run may be going on or may have been killed, so the file may be
-// missing, or end in mid-line. A line has at most 4 MiB.
+// missing, or end in mid-line. A line has at most 4 MiB. Nothing after the step `last_wanted` is
+// looked at.
 uint64_t read_metrics(const std::filesystem::path& path,
-                      const std::function<bool(const nlohmann::json&)>& visit);
+                      const std::function<bool(const nlohmann::json&)>& visit,
+                      std::optional<int64_t> last_wanted = {});
 
 class MetricsLog {
  public:
@@ -25,11 +27,13 @@ class MetricsLog {
   // A line that does not fit on the disk is taken back.
   void append(int64_t step, const Measurements& measured);
   void sync() { file_.sync(); }
+  int64_t lines() const { return lines_; }
 
  private:
   std::filesystem::path path_;
   File file_;
-  uint64_t bytes_;
+  int64_t lines_ = 0;
+  uint64_t bytes_ = 0;
 };
 
 }  // namespace clearhead

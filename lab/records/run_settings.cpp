@@ -82,7 +82,7 @@ Settings RunSettings::step_table() {
                                 "run each block again in the backward pass, to save memory")
                      .affects(Effect::logistics)});
   append(table, machine.table());
-  return table;
+  return without_shadowed(table);
 }
 
 Settings RunSettings::table() {
@@ -91,6 +91,12 @@ Settings RunSettings::table() {
           .affects(Effect::logistics),
       text_setting("encoding", encoding, "NAME", "of files that have no byte-order mark")
           .affects(Effect::logistics),
+      choice_setting("data-format", data_format, std::array{"auto", "text"},
+                     "auto refuses a file that is plainly not text")
+          .affects(Effect::logistics)
+          .formerly("text"),
+      switch_setting("join-files", join_files, "put no end token between the files")
+          .formerly("true"),
       text_setting("init", init, "MODEL", "start from this model's weights, sizes and tokenizer")
           .affects(Effect::sizes),
       text_setting("tokenizer", tokenizer, "FILE",
@@ -117,7 +123,7 @@ Settings RunSettings::table() {
           .affects(Effect::logistics),
   };
   append(table, step_table());
-  return table;
+  return without_shadowed(table);
 }
 
 }  // namespace clearhead

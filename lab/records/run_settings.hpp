@@ -7,6 +7,7 @@ namespace clearhead {
 
 enum class Preset : std::uint8_t { tiny, small, base };
 enum class OptimizerKind : std::uint8_t { adamw, muon, sgd };
+enum class DataFormat : std::uint8_t { automatic, text };
 enum class Precision : std::uint8_t { f32, bf16 };
 
 struct RunSettings {
@@ -39,6 +40,8 @@ struct RunSettings {
 
   std::vector<std::string> data;
   std::string encoding = "UTF-8";
+  DataFormat data_format = DataFormat::automatic;
+  bool join_files = false;
   int64_t eval_every = 0;
   int64_t eval_windows = 0;  // all of them
   int64_t probe_every = 50;

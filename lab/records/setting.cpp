@@ -146,8 +146,20 @@ Settings plugin_settings(const Plugins& plugins, FlagValues& values) {
       table.push_back(flag.choices.empty()
                           ? real_setting(flag.name, value, {flag.least, flag.most}, flag.help)
                           : choice_setting(flag.name, value, flag.choices, flag.help));
+      table.back().is_plugins = true;
     }
   }
+  return table;
+}
+
+Settings without_shadowed(Settings table) {
+  std::set<std::string> taken;
+  for (const Setting& setting : table) {
+    if (setting.is_plugins) taken.insert(setting.name);
+  }
+  std::erase_if(table, [&](const Setting& setting) {
+    return !setting.is_plugins && taken.contains(setting.name);
+  });
   return table;
 }
 
@@ -197,7 +209,7 @@ Setting::Words settings_from_json(const Settings& table, const Json& object) {
     const Json& value = item.value();
     if (setting == table.end()) {
       unknown.push_back(flag_of(item.key()));
-    } else if (std::holds_alternative<Setting::Words>(setting->get())) {
+    } else if (setting->is_list()) {
       setting->set(value.get<Setting::Words>());
     } else if (!value.is_null()) {
       setting->set({value.is_string() ? value.get<std::string>() : value.dump()});

@@ -24,6 +24,7 @@ struct Setting {
 
   // A name in capitals is positional.
   bool is_positional() const { return 'A' <= name[0] && name[0] <= 'Z'; }
+  bool is_list() const { return std::holds_alternative<Words>(get()); }
   Setting required() &&;
   Setting affects(Effect what) &&;
   // For a setting whose default is not what runs did before it existed.
@@ -37,6 +38,7 @@ struct Setting {
   bool takes_commas = false;  // then a settings file may give it an array
   Effect effect = Effect::recipe;
   std::optional<std::string> former_value = {};
+  bool is_plugins = false;
 };
 
 using Settings = std::vector<Setting>;
@@ -80,6 +82,10 @@ Setting choice_setting(std::string name, Enum& variable, const Names& names, std
 }
 
 Settings plugin_settings(const Plugins& plugins, FlagValues& values);
+
+// A plugin's flag may be older than one of ours with its name, and then the name stays the
+// plugin's.
+Settings without_shadowed(Settings table);
 
 // In JSON a name has underscores for its dashes.
 std::string json_key(const std::string& name);

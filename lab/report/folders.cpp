@@ -146,7 +146,12 @@ Sweep read_sweep(const fs::path& folder) {
     if (run.status == "failed" || !fs::exists(run.folder / "run.json")) continue;
     Run own;
     own.folder = run.folder;
-    read_run_files(own);
+    run.may_be_damaged = true;
+    try {
+      read_run_files(own);
+    } catch (const InputError& error) {
+      own.diagnosis = {fmt::format("A file of this run is damaged: {}", error.what())};
+    }
     run.settings = own.settings;
     run.diagnosis = own.diagnosis;
     run.steps = own.steps;

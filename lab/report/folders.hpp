@@ -24,6 +24,7 @@ struct Run {
   double steps = no_value, seconds = no_value;
   double val_loss = no_value, initial_loss = no_value, max_logit = no_value, entropy = no_value;
   std::vector<std::string> diagnosis;
+  bool may_be_damaged = false;  // in a sweep, one run must not cost the others their report
 };
 
 // The runs that differ only in rate and seed. Each variant is one curve.

@@ -6,6 +6,7 @@
 #include "lab/charts/svg.hpp"
 #include "lab/inference/patterns.hpp"
 #include "lab/report/head_figures.hpp"
+#include "lab/support/console.hpp"
 #include "tensor/json.hpp"
 
 namespace clearhead::reporting {
@@ -216,7 +217,7 @@ Sample sharpest_heads(const Sample& sample, size_t count) {
 
 }  // namespace
 
-Figures pattern_figures(const RunHistory& run, size_t number) {
+Figures pattern_figures(const RunHistory& run, size_t number) try {
   const std::filesystem::path path = run.run->folder / "patterns.safetensors";
   if (!std::filesystem::exists(path)) return {};
   const Sample sample = read_sample(path), sharpest = sharpest_heads(sample, 1);
@@ -232,6 +233,10 @@ Figures pattern_figures(const RunHistory& run, size_t number) {
                                           sharpest.heads[0].head, run.name),
                               "The head with the lowest entropy on the text, enlarged."},
                              sharpest)};
+} catch (const InputError& error) {
+  if (!run.run->may_be_damaged) throw;
+  print_note("The report leaves out {}\n", error.what());
+  return {};
 }
 
 Figures layer_figures(const TensorFile& patterns) {

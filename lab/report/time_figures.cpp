@@ -7,6 +7,8 @@
 #include <set>
 
 #include "lab/charts/chart.hpp"
+#include "lab/support/console.hpp"
+#include "tensor/error.hpp"
 
 namespace clearhead::reporting {
 namespace {
@@ -126,9 +128,15 @@ void add_figure(const std::vector<RunHistory>& runs, const MetricStyle& style,
 void read_histories(std::vector<RunHistory>& runs, size_t runs_on_page) {
   // 1,000 points are three to a pixel. With many runs, the page's size sets the limit instead.
   const size_t most_readings = std::clamp<size_t>(8000 / runs_on_page, 80, 1000);
-  for (RunHistory& run : runs)
-    run.history =
-        read_history(run.run->folder / "metrics.jsonl", layer_groups(runs), most_readings);
+  for (RunHistory& run : runs) {
+    try {
+      run.history =
+          read_history(run.run->folder / "metrics.jsonl", layer_groups(runs), most_readings);
+    } catch (const InputError& error) {
+      if (!run.run->may_be_damaged) throw;
+      print_note("The report leaves out {}\n", error.what());
+    }
+  }
 }
 
 Figures time_figures(const std::vector<RunHistory>& runs, Detail detail,

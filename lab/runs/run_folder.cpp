@@ -6,6 +6,7 @@
 #include "lab/records/diagnosis.hpp"
 #include "lab/records/metrics.hpp"
 #include "lab/runs/run_record.hpp"
+#include "lab/support/console.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/training/checkpoint.hpp"
 
@@ -41,7 +42,11 @@ class FolderRun {
     }
 
     require_same_run();
-    const std::optional<RunSummary> earlier = read_summary(folder_);
+    if (fs::exists(folder_ / "model")) {
+      const std::string damage = repair_checkpoint(folder_ / "model", trainer_);
+      if (!damage.empty()) options_.note(fmt::format("{}. It has been written again.", damage));
+    }
+    const std::optional<RunSummary> earlier = summary_if_whole(folder_, options_.note);
     if (earlier && earlier->status != RunStatus::interrupted) {
       options_.note("This run has already ended.");
       share_checkpoint(trainer_, nothing_to_do);
@@ -76,7 +81,7 @@ class FolderRun {
   }
 
   void initialise() const {
-    if (settings().initial_config) announce(take_initial_weights(trainer_.model(), settings()));
+    if (settings().initial_config) announce(trainer_.inherited());
   }
 
   void announce(const Inheritance& found) const {
@@ -121,6 +126,8 @@ class FolderRun {
     fs::remove(folder_ / "summary.json");
     fs::remove(folder_ / "report.html");
     MetricsLog metrics(folder_ / "metrics.jsonl", steps_done_);
+    if (const std::string gap = missing_lines(steps_done_, metrics.lines()); !gap.empty())
+      options_.note(gap);
     if (record_.contains("forked_from")) save(metrics, steps_done_);
 
     const auto observe = [&](int64_t step, const Measurements& measured) {
@@ -134,12 +141,24 @@ class FolderRun {
 
     summary.seconds += earlier_seconds;
     diagnose(summary);
+    if (const std::string gap = missing_lines(summary.steps, metrics.lines()); !gap.empty())
+      summary.diagnosis.push_back(gap);
     write_safetensors(
         folder_ / "patterns.safetensors",
         sample_patterns(trainer_.model(), corpus_.held_out_windows(0, 1), settings().tokens));
     write_json(folder_ / "summary.json", summary.to_json());
     options_.write_page(folder_);
     return summary;
+  }
+
+  std::string missing_lines(int64_t steps, int64_t lines) const {
+    const int64_t own_steps =
+        steps -
+        (record_.contains("forked_from") ? record_["forked_from"].value("steps", int64_t{0}) : 0);
+    if (lines >= own_steps) return "";
+    return fmt::format(
+        "metrics.jsonl was damaged: {} of its lines are missing. The weights are not affected.",
+        own_steps - lines);
   }
 
   void save(MetricsLog& metrics, int64_t steps) {
@@ -177,10 +196,19 @@ class FolderRun {
 
 RunSummary train_into(const fs::path& folder, Trainer& trainer, const Corpus& corpus,
                       const RunOptions& options) {
+  require_same_on_every_rank(trainer.ranks(), {describe_run(trainer.settings(), corpus)});
   if (trainer.ranks().leads()) return FolderRun(folder, trainer, corpus, options).run();
   const int64_t steps_done = share_checkpoint(trainer, 0);
   return steps_done == nothing_to_do ? RunSummary()
                                      : train(trainer, corpus, {}, options.should_stop, steps_done);
+}
+
+std::optional<RunSummary> summary_if_whole(
+    const fs::path& folder, const std::function<void(const std::string&)>& note) try {
+  return read_summary(folder);
+} catch (const InputError& error) {
+  if (note) note(fmt::format("{}. It will be written again.", error.what()));
+  return std::nullopt;
 }
 
 void require_unused(const fs::path& folder, std::string_view advice) {
@@ -202,7 +230,14 @@ File lock_folder(const fs::path& folder) {
   if (error)
     throw Failure(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
   File lock(folder / lock_name, File::Mode::append);
-  require(lock.try_lock(), "{} is in use: another process is writing it", folder.string());
+  const File::Lock outcome = lock.try_lock();
+  require(outcome != File::Lock::taken, "{} is in use: another process is writing it",
+          folder.string());
+  if (static std::atomic_flag is_said;
+      outcome == File::Lock::unsupported && !is_said.test_and_set())
+    print_note(
+        "{} is not locked, since its file system has no locks: let no other process write it.\n",
+        folder.string());
   return lock;
 }
 

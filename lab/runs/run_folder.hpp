@@ -21,6 +21,10 @@ struct RunOptions {
 RunSummary train_into(const std::filesystem::path& folder, Trainer& trainer, const Corpus& corpus,
                       const RunOptions& options = {});
 
+// A damaged summary counts as none, so that the run is taken up from its checkpoint and ends again.
+std::optional<RunSummary> summary_if_whole(
+    const std::filesystem::path& folder, const std::function<void(const std::string&)>& note = {});
+
 // Refuses a folder that holds anything. `advice` ends the message.
 void require_unused(const std::filesystem::path& folder, std::string_view advice = "");
 // Makes the folder if need be, and keeps other writers out of it while the result lives.

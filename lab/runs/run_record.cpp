@@ -1,6 +1,9 @@
 #include "lab/runs/run_record.hpp"
 
+#include "autograd/ops/layout.hpp"
+#include "lab/support/hash.hpp"
 #include "lab/support/json_file.hpp"
+#include "tensor/create.hpp"
 #include "tensor/threads.hpp"
 
 namespace clearhead {
@@ -37,6 +40,30 @@ Json describe_run(RunSetup settings, const Corpus& corpus) {
               {"data_hash", corpus.hash()}});
   if (!settings.source_hash.empty()) run["source_hash"] = settings.source_hash;
   return run;
+}
+
+void require_same_on_every_rank(const Ranks& ranks, const std::vector<Json>& runs) {
+  if (ranks.count() == 1) return;
+  Hash data, sources, settings;
+  for (Json run : runs) {
+    data.add(run["data_hash"].dump());
+    sources.add(run["source_hash"].dump());
+    for (const char* local : {"data", "encoding", "init", "tokenizer", "threads", "device"})
+      run.erase(local);
+    settings.add(settings_of(run).dump());
+  }
+  for (const auto& [hash, what] :
+       {std::pair(settings, "their settings"), std::pair(data, "the text that --data gives them"),
+        std::pair(sources, "what --init or --tokenizer holds")}) {
+    const Tensor own = full(
+                     {}, static_cast<double>(std::stoll(hash.hexadecimal().substr(3), nullptr, 16)),
+                     DType::f64),
+                 leaders = clone(own);
+    ranks.broadcast(leaders);
+    const double differing = ranks.sum(own.item() != leaders.item() ? 1 : 0);
+    require(differing == 0, "{} of the {} ranks differ from the first in {}", differing,
+            ranks.count(), what);
+  }
 }
 
 RunSetup read_run_setup(const std::filesystem::path& folder, const Plugins& plugins) {

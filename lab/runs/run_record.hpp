@@ -10,6 +10,9 @@ namespace clearhead {
 // The settings must be resolved.
 nlohmann::json describe_run(RunSetup settings, const Corpus& corpus);
 
+// Each rank reads its own flags and files, so they may differ. Every rank must call this.
+void require_same_on_every_rank(const Ranks& ranks, const std::vector<nlohmann::json>& runs);
+
 // A setting that the run is too old to have takes the value that runs had then.
 RunSetup read_run_setup(const std::filesystem::path& folder, const Plugins& plugins);
 // Its run.json with those values filled in, which is what a newer run can be compared with.

@@ -1,5 +1,6 @@
 #include "lab/support/text.hpp"
 
+#include <unicode/uchar.h>
 #include <unicode/ucnv.h>
 #include <unicode/unistr.h>
 
@@ -35,11 +36,12 @@ void normalise_line_ends(std::string& text, size_t start) {
 
 // A chunk at a time, so that a large file is never held twice.
 void append_decoded(const std::filesystem::path& path, const std::string& encoding,
-                    bool keeps_utf8_mark, std::string& text) {
+                    bool keeps_utf8_mark, std::string& text, const StartCheck& check) {
   constexpr int64_t chunk = 1 << 16;
   File file(path, File::Mode::read);
   std::vector<char> bytes(chunk), converted(chunk);
   int64_t count = file.read(bytes.data(), chunk);
+  if (check) check({bytes.data(), static_cast<size_t>(count)});
 
   UErrorCode status = U_ZERO_ERROR;
   int32_t mark_bytes = 0;
@@ -86,15 +88,15 @@ void append_decoded(const std::filesystem::path& path, const std::string& encodi
 }  // namespace
 
 void append_text_file(const std::filesystem::path& path, const std::string& encoding,
-                      std::string& text) {
+                      std::string& text, const StartCheck& check) {
   const size_t start = text.size();
-  append_decoded(path, encoding, false, text);
+  append_decoded(path, encoding, false, text, check);
   normalise_line_ends(text, start);
 }
 
 std::string exact_text(const std::filesystem::path& path, const std::string& encoding) {
   std::string text;
-  append_decoded(path, encoding, true, text);
+  append_decoded(path, encoding, true, text, {});
   return text;
 }
 
@@ -111,12 +113,14 @@ std::string valid_utf8(std::string_view bytes) {
       .toUTF8String(text);
 }
 
-std::string printable(std::string text) {
-  const auto is_control = [](unsigned char byte) {
-    return (byte < ' ' && byte != '\n') || byte == 0x7F;
-  };
-  std::replace_if(text.begin(), text.end(), is_control, '.');
-  return text;
+std::string printable(std::string_view text) {
+  icu::UnicodeString letters =
+      icu::UnicodeString::fromUTF8({text.data(), static_cast<int32_t>(text.size())});
+  for (int32_t i = 0; i < letters.length(); ++i) {
+    if (letters[i] != u'\n' && u_charType(letters[i]) == U_CONTROL_CHAR) letters.setCharAt(i, u'.');
+  }
+  std::string shown;
+  return letters.toUTF8String(shown);
 }
 
 }  // namespace clearhead

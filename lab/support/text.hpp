@@ -2,14 +2,18 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 
 namespace clearhead {
 
+// Sees the first 64 KiB of a file before they are decoded. A pipe could not be read twice.
+using StartCheck = std::function<void(std::string_view bytes)>;
+
 // Appends the file's text as UTF-8, with "\n" for each line end. A byte-order mark overrides
 // `encoding`, and is dropped. Bytes that the encoding does not allow are refused, by offset.
 void append_text_file(const std::filesystem::path& path, const std::string& encoding,
-                      std::string& text);
+                      std::string& text, const StartCheck& check = {});
 // The same with the line ends as they are, and UTF-8's mark kept as the character that it is.
 std::string exact_text(const std::filesystem::path& path, const std::string& encoding);
 
@@ -17,7 +21,7 @@ std::string exact_text(const std::filesystem::path& path, const std::string& enc
 std::string valid_utf8(std::string_view bytes);
 
 // With control characters, which a terminal would obey, shown as dots. Line ends stay.
-std::string printable(std::string text);
+std::string printable(std::string_view text);
 
 // Turns bytes that arrive in pieces, as tokens do, into valid UTF-8.
 class WholeCharacters {

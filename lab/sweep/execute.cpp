@@ -67,11 +67,20 @@ class Workers {
       run->summary = summary;
       run->failure = failure;
       options_.on_end(*run);
-      if (options_.ranks.leads()) write_json(folder_ / "sweep.json", describe_sweep(sweep_));
+      if (options_.ranks.leads()) update_sweep_file();
     }
   }
 
  private:
+  // The file lists every run, so writing it after each would take time quadratic in their number.
+  // It gets a twentieth of the time at most, and is written again at the end.
+  void update_sweep_file() {
+    const auto start = std::chrono::steady_clock::now();
+    if (start < next_update_) return;
+    write_json(folder_ / "sweep.json", describe_sweep(sweep_));
+    next_update_ = start + 20 * (std::chrono::steady_clock::now() - start);
+  }
+
   SweepRun* take() {
     const std::lock_guard lock(mutex_);
     return next_ < waiting_.size() && !options_.should_stop() ? waiting_[next_++] : nullptr;
@@ -97,6 +106,7 @@ class Workers {
   std::mutex mutex_;
   std::vector<SweepRun*> waiting_;
   size_t next_ = 0;
+  std::chrono::steady_clock::time_point next_update_ = {};
   double steps_to_do_ = 0, steps_done_ = 0;
 };
 
@@ -141,7 +151,7 @@ void run_sweep(Sweep& sweep, const std::filesystem::path& folder, const SweepOpt
   if (!ranks.leads()) return;
   for (SweepRun& run : sweep.runs) {
     if (run.has_ended() || !run.failure.empty()) continue;
-    run.summary = read_summary(folder / run.dir);  // it was another rank's
+    run.summary = summary_if_whole(folder / run.dir);  // it was another rank's
     if (!run.summary && !options.should_stop()) run.failure = "its rank has printed why";
   }
   write_json(folder / "sweep.json", describe_sweep(sweep));

@@ -25,8 +25,6 @@ std::vector<RunSetup> product_of(const RunSetup& base, const Arm& arm) {
   std::vector<RunSetup> runs = {base};
   const auto multiply_by = [&](const std::string& name) {
     if (!arm.values.contains(name)) return;
-    require(runs.size() * arm.values.at(name).size() <= Sweep::most_runs,
-            "a sweep has at most {} runs", Sweep::most_runs);
     for (RunSetup& run : std::exchange(runs, {})) {
       const Settings table = run.table();
       const auto setting = std::find_if(table.begin(), table.end(),
@@ -55,14 +53,16 @@ class Library {
     // The built-in stories grow with the context.
     const auto key =
         std::tuple(run.data, run.encoding, run.tokenizer.empty() ? run.init : run.tokenizer,
-                   run.data.empty() ? run.model.context : 0);
-    if (!texts_.contains(key))
-      texts_.emplace(key, load_corpus(run.data, run.encoding, run.model.context, run.tokens));
+                   run.data.empty() ? run.model.context : 0, run.data_format, run.join_files);
+    if (!texts_.contains(key)) texts_.emplace(key, run.read_corpus());
     return texts_.at(key).with_context(run.model.context);
   }
 
  private:
-  std::map<std::tuple<std::vector<std::string>, std::string, std::string, int64_t>, Corpus> texts_;
+  std::map<
+      std::tuple<std::vector<std::string>, std::string, std::string, int64_t, DataFormat, bool>,
+      Corpus>
+      texts_;
 };
 
 // The flags that have lists. What differs only between arms is told by their names.
@@ -106,19 +106,40 @@ std::string folder_name(const SweepRun& run) {
   return name;
 }
 
+// By their folders' names. One that cannot be read fails by itself, when its turn comes.
+std::map<std::string, Json> readable_runs(const fs::path& folder, const Plugins& plugins,
+                                          size_t most = SIZE_MAX) {
+  std::map<std::string, Json> runs;
+  if (!fs::is_directory(folder)) return runs;
+  for (const fs::path& entry : fs::directory_iterator(folder)) {
+    try {
+      if (holds_run(entry)) runs.emplace(entry.filename(), read_whole_run(entry, plugins));
+    } catch (const InputError&) {
+      continue;
+    }
+    if (runs.size() == most) break;
+  }
+  return runs;
+}
+
 }  // namespace
+
+void keep_former_values(RunSetup& base, const fs::path& folder) {
+  Settings table = base.table();
+  std::erase_if(table, [](const Setting& setting) { return !setting.former_value; });
+  for (const auto& [name, run] : readable_runs(folder, base.plugins, 1))
+    settings_from_json(table, run);
+}
 
 Settings Arm::table(const Settings& checked) {
   Settings lists = checked;
   for (Setting& list : lists) {
     list.takes_commas = true;
     list.set = [this, one = list](const Setting::Words& words) {
-      std::vector<Setting::Value> seen;
+      std::set<Setting::Value> seen;
       for (const Setting::Words& value : values[one.name] = split_at_commas(one, words)) {
         one.set(value);
-        require(std::count(seen.begin(), seen.end(), one.get()) == 0, "--{} lists {} twice",
-                one.name, value[0]);
-        seen.push_back(one.get());
+        require(seen.insert(one.get()).second, "--{} lists {} twice", one.name, value[0]);
       }
     };
   }
@@ -126,6 +147,15 @@ Settings Arm::table(const Settings& checked) {
 }
 
 Sweep plan_sweep(const RunSetup& base, const std::vector<Arm>& arms) {
+  double count = 0;
+  for (const Arm& arm : arms) {
+    double product = 1;
+    for (const auto& [name, values] : arm.values) product *= static_cast<double>(values.size());
+    count += product;
+  }
+  require(count <= Sweep::most_runs, "a sweep has at most {} runs, and this has {}",
+          Sweep::most_runs, count);
+
   Sweep sweep = {swept_keys(arms), {}};
   Library library;
   std::map<Json, int64_t> parameters;
@@ -145,19 +175,12 @@ Sweep plan_sweep(const RunSetup& base, const std::vector<Arm>& arms) {
       });
     }
   }
-  require(sweep.runs.size() <= Sweep::most_runs, "a sweep has at most {} runs", Sweep::most_runs);
   return sweep;
 }
 
 // A run is known by its settings, so it is found again even when a wider sweep would name it anew.
 void find_places(Sweep& sweep, const fs::path& folder) {
-  std::map<std::string, Json> unclaimed;
-  if (fs::is_directory(folder)) {
-    for (const fs::path& entry : fs::directory_iterator(folder)) {
-      if (holds_run(entry))
-        unclaimed[entry.filename()] = read_whole_run(entry, sweep.runs[0].settings.plugins);
-    }
-  }
+  std::map<std::string, Json> unclaimed = readable_runs(folder, sweep.runs[0].settings.plugins);
   std::set<std::string> taken;
   for (SweepRun& run : sweep.runs) {
     const auto differences = [&](const Json& found) {
@@ -177,13 +200,14 @@ void find_places(Sweep& sweep, const fs::path& folder) {
   for (SweepRun& run : sweep.runs) {
     const auto is_same = [&](const auto& found) {
       return found.second.value("lr", Json()) == run.record.at("lr") &&
+             found.second.value("seed", Json()) == run.record.at("seed") &&
              changes(found.second, run.record, {Effect::recipe, Effect::sizes}).empty();
     };
     const auto renamed = holds_run(folder / run.dir)
                              ? unclaimed.end()
                              : std::find_if(unclaimed.begin(), unclaimed.end(), is_same);
     if (renamed != unclaimed.end()) run.dir = unclaimed.extract(renamed).key();
-    run.summary = read_summary(folder / run.dir);
+    run.summary = summary_if_whole(folder / run.dir);
   }
 }
 
@@ -197,6 +221,13 @@ std::string variant_label(const Json& variant, const std::vector<std::string>& s
       label += fmt::format(" {} {}", flag_of(item.key()), value_text(item.value()));
   }
   return label;
+}
+
+void require_same_on_every_rank(const Ranks& ranks, const Sweep& sweep) {
+  if (ranks.count() == 1) return;
+  std::vector<Json> records;
+  for (const SweepRun& run : sweep.runs) records.push_back(run.record);
+  require_same_on_every_rank(ranks, records);
 }
 
 }  // namespace clearhead

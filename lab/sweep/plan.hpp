@@ -44,6 +44,9 @@ struct Sweep {
   std::vector<SweepRun> runs;
 };
 
+// Where a default has changed since the sweep in this folder began, it goes on as it began.
+void keep_former_values(RunSetup& base, const std::filesystem::path& folder);
+
 // The product of each arm's lists, laid over `base`. Refuses any run that could not start.
 Sweep plan_sweep(const RunSetup& base, const std::vector<Arm>& arms);
 
@@ -52,5 +55,7 @@ std::string variant_label(const Json& variant, const std::vector<std::string>& s
 
 // Gives each run its place in the folder, and the summary of any that is already there.
 void find_places(Sweep& sweep, const std::filesystem::path& folder);
+
+void require_same_on_every_rank(const Ranks& ranks, const Sweep& sweep);
 
 }  // namespace clearhead

@@ -56,6 +56,7 @@ struct Tokenizer::Parts {
       added.add(content, found);
     }
     added_ids.insert(found.id);
+    added_by_text[content] = found.id;
     bytes[found.id] = content;
     size = std::max(size, found.id + 1);
   }
@@ -98,6 +99,7 @@ struct Tokenizer::Parts {
   BytePairEncoding encoding;
   AddedTokens added, added_after_normalising;
   std::set<int64_t> added_ids;
+  std::map<std::string, int64_t> added_by_text;
   TokenIds opening, closing;
   std::unordered_map<int64_t, std::string> bytes;
   int64_t size = 0;
@@ -146,6 +148,11 @@ std::string Tokenizer::decode(const TokenIds& ids) const {
 int64_t Tokenizer::size() const { return is_bytes() ? byte_vocabulary : parts_->size; }
 
 bool Tokenizer::is_added(int64_t id) const { return !is_bytes() && parts_->added_ids.contains(id); }
+
+std::optional<int64_t> Tokenizer::added_id(const std::string& text) const {
+  if (is_bytes() || !parts_->added_by_text.contains(text)) return std::nullopt;
+  return parts_->added_by_text.at(text);
+}
 
 std::string Tokenizer::json() const {
   return is_bytes() ? byte_tokenizer().dump(2) + "\n" : parts_->source;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,7 @@ class Tokenizer {
 
   std::int64_t size() const;             // one more than the largest id
   bool is_added(std::int64_t id) const;  // as <|endoftext|> is
+  std::optional<std::int64_t> added_id(const std::string& text) const;
   bool is_bytes() const { return !parts_; }
   std::string json() const;  // its tokenizer.json
 

@@ -1,8 +1,7 @@
 #include "lab/training/checkpoint.hpp"
 
-#include "autograd/ops/in_place.hpp"
-#include "lab/models/model_folder.hpp"
 #include "lab/models/side_files.hpp"
+#include "lab/models/weight_files.hpp"
 #include "lab/models/weight_names.hpp"
 #include "lab/support/json_file.hpp"
 #include "tensor/file.hpp"
@@ -45,33 +44,33 @@ void write_tensors(const fs::path& folder, const Trainer& trainer, int64_t steps
   }
 }
 
-struct Saved {
-  NamedTensors weights, state;
-  int64_t steps_done = 0;
-};
-
-Saved read_tensors(const fs::path& folder) {
-  const fs::path path = folder / "model.safetensors";
-  TensorFile weights = read_safetensors(path);
-  const std::string& steps = weights.metadata["steps"];
-  Saved saved = {weights.tensors, {}};
-  reading(path.string(), [&] { whole_setting("STEPS", saved.steps_done, {0}, "").set({steps}); });
-  saved.state = read_safetensors(state_path(folder, steps)).tensors;
-  return saved;
-}
-
-// Returns the names of the destinations that had no source, and leaves the sources that were
-// unused.
-std::vector<std::string> move_what_fits(const NamedTensors& destinations, NamedTensors& sources) {
-  std::vector<std::string> unfilled;
+// Copies the file's tensors into those of their name and shape, a few rows at a time, so that
+// nothing is held twice. What is optional may be absent.
+Inheritance read_what_fits(const fs::path& path, const NamedTensors& destinations) {
+  SafetensorsReader file(path);
+  Inheritance found;
   for (const auto& [name, destination] : destinations) {
-    if (sources.contains(name) && sources[name].shape() == destination.shape()) {
-      assign(destination, sources.extract(name).mapped());
-    } else {
-      unfilled.push_back(name);
+    if (file.entries().contains(name) && file.entries().at(name).shape == destination.shape()) {
+      read_into(destination, file, name);
+    } else if (name.find(optional_mark) == name.npos) {
+      found.fresh.push_back(name);
     }
   }
-  return unfilled;
+  for (const auto& [name, entry] : file.entries()) {
+    if (!destinations.contains(name) || destinations.at(name).shape() != entry.shape)
+      found.dropped.push_back(name);
+  }
+  return found;
+}
+
+// Of the weights, and of the state.
+std::pair<Inheritance, Inheritance> read_checkpoint(const fs::path& folder,
+                                                    const Trainer& trainer) {
+  const fs::path path = folder / "model.safetensors";
+  const std::string steps = std::map(SafetensorsReader(path).metadata())["steps"];
+  Inheritance weights = read_what_fits(path, stored_weights(trainer.model(), family_in(folder)));
+  reading(path.string(), [&] { whole_setting("STEPS", weights.steps_done, {0}, "").set({steps}); });
+  return {weights, read_what_fits(state_path(folder, steps), training_state(trainer))};
 }
 
 }  // namespace
@@ -87,12 +86,14 @@ void save_checkpoint(const fs::path& folder, const Trainer& trainer, int64_t ste
 }
 
 int64_t restore_checkpoint(const fs::path& folder, const Trainer& trainer) {
-  const Saved saved = read_tensors(folder);
-  reading(folder.string(), [&] {
-    copy_by_name(stored_weights(trainer.model(), family_in(folder)), saved.weights);
-    copy_by_name(training_state(trainer), saved.state);
-  });
-  return saved.steps_done;
+  const auto [weights, state] = read_checkpoint(folder, trainer);
+  for (const Inheritance& found : {weights, state}) {
+    for (const std::string& name : found.fresh)
+      refuse("{}: the tensor {} is missing, or has another shape", folder.string(), name);
+    for (const std::string& name : found.dropped)
+      refuse("{}: the tensor {} was not expected", folder.string(), name);
+  }
+  return weights.steps_done;
 }
 
 int64_t share_checkpoint(const Trainer& trainer, int64_t steps_done) {
@@ -104,23 +105,25 @@ int64_t share_checkpoint(const Trainer& trainer, int64_t steps_done) {
 }
 
 Inheritance inherit_checkpoint(const fs::path& folder, const Trainer& trainer) {
-  Saved saved = read_tensors(folder);
-  Inheritance found = {
-      saved.steps_done,
-      move_what_fits(stored_weights(trainer.model(), family_in(folder)), saved.weights),
-      {}};
-  for (const auto& [name, unused] : saved.weights) found.dropped.push_back(name);
-  move_what_fits(training_state(trainer), saved.state);
-  return found;
+  const auto [weights, state] = read_checkpoint(folder, trainer);
+  std::vector<std::string> missing;
+  for (const std::string& name : state.fresh) missing.push_back(name.substr(name.find('.') + 1));
+  trainer.optimizer().restart(missing);
+  return weights;
 }
 
-Inheritance take_initial_weights(const GPT& model, const RunSetup& settings) {
-  const Family& family = family_in(settings.initial_folder);
-  NamedTensors initial =
-      stored_weights(load_model(settings.initial_folder, settings.plugins), family);
-  Inheritance found = {0, move_what_fits(stored_weights(model, family), initial), {}};
-  for (const auto& [name, unused] : initial) found.dropped.push_back(name);
-  return found;
+std::string repair_checkpoint(const fs::path& folder, const Trainer& trainer) {
+  const RunSetup& run = trainer.settings();
+  try {
+    const Json config = read_json(folder / "config.json");
+    reading((folder / "config.json").string(), [&] { read_description(config, run.plugins); });
+    read_json_object(folder / "tokenizer_config.json");
+    Tokenizer::from_file(folder / "tokenizer.json");
+    return "";
+  } catch (const InputError& error) {
+    write_side_files(folder, config_json(trainer), run.tokens, run.initial_files);
+    return error.what();
+  }
 }
 
 }  // namespace clearhead

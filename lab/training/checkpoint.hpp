@@ -20,14 +20,9 @@ int64_t share_checkpoint(const Trainer& trainer, int64_t steps_done);
 
 // The same as restoring, for a trainer with other settings, which takes what fits it by name and
 // shape.
-struct Inheritance {
-  int64_t steps_done = 0;
-  std::vector<std::string> fresh,
-      dropped;  // weights that only the trainer has, or only the checkpoint
-};
 Inheritance inherit_checkpoint(const std::filesystem::path& folder, const Trainer& trainer);
 
-// The same for --init, which gives weights and no state.
-Inheritance take_initial_weights(const GPT& model, const RunSetup& settings);
+// Writes again the folder's small files, if any cannot be read. Returns what was wrong, or nothing.
+std::string repair_checkpoint(const std::filesystem::path& folder, const Trainer& trainer);
 
 }  // namespace clearhead

@@ -31,7 +31,8 @@ void RunSetup::read_sources(const fs::path& checkpoint) {
   const fs::path with_tokenizer = !checkpoint.empty() ? checkpoint
                                   : tokenizer.empty() ? initial_folder
                                                       : fs::path(tokenizer);
-  tokens = load_tokenizer(with_tokenizer);
+  // A checkpoint's file is the very tokenizer that its run used.
+  tokens = load_tokenizer(checkpoint.empty() ? with_tokenizer : checkpoint / "tokenizer.json");
   model.vocabulary = tokens.size();
   initial_files = files_to_inherit(initial_folder, with_tokenizer);
   Hash hash;
@@ -42,7 +43,10 @@ void RunSetup::read_sources(const fs::path& checkpoint) {
     const Json config = read_json(path);
     const ModelDescription found =
         reading(path.string(), [&] { return read_description(config, plugins); });
-    require(tokens.size() <= found.config.vocabulary,
+    int64_t needed =
+        tokens.size();  // an added token that it lacks does no harm unless a text has it
+    while (needed > 0 && tokens.is_added(needed - 1)) --needed;
+    require(needed <= found.config.vocabulary,
             "the tokenizer has {} tokens, and the model in {} only {}", tokens.size(),
             initial_folder.string(), found.config.vocabulary);
     initial_config = model = found.config;
@@ -60,6 +64,13 @@ RunSetup RunSetup::resolved() const {
           "{} ranks with --accumulate {} do not divide the --batch of {} evenly", ranks.count(),
           accumulate, run.batch);
   return run;
+}
+
+Corpus RunSetup::read_corpus() const {
+  return load_corpus(
+      data, encoding, model.context, tokens,
+      {.end_token = join_files ? std::nullopt : end_of_document(tokens, initial_files),
+       .takes_any_bytes = data_format == DataFormat::text});
 }
 
 }  // namespace clearhead

@@ -1,8 +1,8 @@
 // A run's settings, together with what they name and the ranks that will share each batch.
 #pragma once
 
+#include "lab/data/corpus.hpp"
 #include "lab/records/run_settings.hpp"
-#include "lab/tokens/tokenizer.hpp"
 #include "lab/training/ranks.hpp"
 
 namespace clearhead {
@@ -13,12 +13,13 @@ struct RunSetup : RunSettings {
   // both.
   void read_sources(const std::filesystem::path& checkpoint = {});
   RunSetup resolved() const;
+  Corpus read_corpus() const;
 
   Ranks ranks;
   // What read_sources found.
   Tokenizer tokens;
-  std::string source_hash;  // of the tokenizer and the initial weights
-  std::filesystem::path initial_folder;
+  std::string source_hash;                           // of the tokenizer and the initial weights
+  std::filesystem::path initial_folder;              // whose weights a new trainer takes, if any
   std::map<std::string, std::string> initial_files;  // see files_to_inherit
 };
 

@@ -72,9 +72,11 @@ int64_t validation_windows(const RunSetup& settings, const Corpus& corpus) {
 Trainer::Trainer(const RunSetup& settings)
     : settings_(ready_to_run(settings)),
       model_(settings_.model, settings_.seed),
-      needed_plugins_(add_plugins(model_, settings_.plugins, settings_.plugin_flags)),
+      started_(
+          start_model(model_, settings_.initial_folder, settings_.plugins, settings_.plugin_flags)),
       windows_(zeros({settings_.batch, settings_.model.context + 1}, DType::i64, device())),
       noise_counters_(zeros({part_count(), 3}, DType::i64, device())) {
+  backend(Device::cpu).release_idle_memory();  // where the initial model was
   model_.to(device());
   optimizer_ = make_optimizer(model_, settings_);
   for (const Role role : {Role::hidden, Role::embedding, Role::gain}) {

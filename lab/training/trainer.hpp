@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lab/data/corpus.hpp"
+#include "lab/training/inheritance.hpp"
 #include "lab/training/packed_metrics.hpp"
 #include "lab/training/run_setup.hpp"
 #include "nn/optim.hpp"
@@ -45,7 +46,9 @@ class Trainer {
   const GPT& model() const { return model_; }
   const Optimizer& optimizer() const { return *optimizer_; }
   // The plugins that the model cannot be loaded without.
-  const Plugins& needed_plugins() const { return needed_plugins_; }
+  const Plugins& needed_plugins() const { return started_.needed; }
+  // From the settings' initial_folder.
+  const Inheritance& inherited() const { return started_.inherited; }
 
  private:
   Pass accumulate_gradients(int64_t first_part, int64_t parts) const;
@@ -60,7 +63,7 @@ class Trainer {
 
   RunSetup settings_;
   GPT model_;
-  Plugins needed_plugins_;
+  Started started_;
   std::unique_ptr<Optimizer> optimizer_;
   bool statistics_ = true;
 

@@ -67,6 +67,27 @@ TEST_CASE("a sweep of format 1 reports, is taken up again, and its runs load and
   CHECK(metrics_of(folder / stopped)[0] == first_step);
 }
 
+TEST_CASE("a run that joined its files, or took JSON Lines for text, goes on as it was") {
+  const ScratchFolder folder;
+  folder.write("a.jsonl", generate_stories(20));
+  folder.write("b.txt", generate_stories(20, 1));
+  const std::string flags =
+      fmt::format("{} --steps 6 --data a.jsonl b.txt --tokenizer '{}/models/gpt2'", least_model,
+                  CLEARHEAD_FIXTURES);
+  const std::string as_then = " --join-files --data-format text",
+                    run = "s/qk-norm=rms_lr=0.001_seed=0";
+  json_from(folder, "train --out whole " + flags + as_then);
+  json_from(folder, fmt::format("train --out {} --stop-after 3 {}{}", run, flags, as_then));
+  Json record = read_json(folder / run / "run.json");
+  for (const char* key : {"join_files", "data_format"}) REQUIRE(record.erase(key) == 1);
+  write_json(folder / run / "run.json", record);
+  std::filesystem::copy(folder / run, folder / "old", std::filesystem::copy_options::recursive);
+  folder.write("s/sweep.json", "{}");
+  json_from(folder, "train --out old --resume " + flags);
+  check_same_run(folder / "whole", folder / "old");
+  CHECK(json_from(folder, "sweep --out s " + flags)["runs"][0]["status"] == "finished");
+}
+
 TEST_CASE("a run that is older than a setting resumes, forks and is found by its sweep") {
   const ScratchFolder folder;
   const std::string sweep = fmt::format("sweep --out s {} --steps 40 --lr 0.01", least_model);

@@ -76,6 +76,9 @@ TEST_CASE("bad usage exits with 2, names the cause, and leaves no folder behind"
       {"sweep --out r --arm 'a: --softcpa 50'",
        "--arm a: sweep has no flag --softcpa; did you mean --softcap?"},
       {"sweep --out r --arm a: --arm a:", "two arms"},
+      {"sweep --out r --data absent --lr 1,2,3,4,5,6,7,8,9,10 --seed 1,2,3,4,5,6,7,8,9,10 --clip "
+       "1,2,3,4,5,6,7,8,9,10 --steps 1,2,3,4,5,6 --arm a: b:",
+       "this has 12000"},
       {"sample absent", "no folder absent"},
       {"claims 14", "at most 13"},
       {"gradcheck nonesuch", "no check"},

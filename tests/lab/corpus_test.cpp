@@ -104,3 +104,46 @@ TEST_CASE("a link to a folder is followed once, and UTF-7's mark is only text") 
   std::filesystem::create_directory_symlink("../data", folder / "elsewhere/back");
   CHECK(load_corpus({folder / "data"}, "UTF-8", 1).hash() == Corpus("+/v8 is a path\n", 1).hash());
 }
+
+TEST_CASE("a file that is not text is refused for what it is, whatever --encoding says") {
+  using namespace std::string_literals;
+  const std::string lines = repeated("{\"text\": \"a b\"}\n", 9);
+  const std::array<std::string, 3> files[] = {
+      {"a.jsonl", lines, "JSON Lines"},
+      {"a.txt", "\xEF\xBB\xBF" + lines, "JSON Lines"},
+      {"train.bin", repeated("\x12\0\x2F\0"s, 99), "token ids"},
+      {"wide.txt", repeated("a\0\xE9\0"s, 99), "UTF-16LE"},
+      {"late.txt", repeated("a", 99'999) + '\0', "NUL"},
+      {"a.gz", "\x1F\x8B" + repeated("a", 99), "gzip"},
+      {"renamed.txt", "\x28\xB5\x2F\xFD" + repeated("a", 99), "zstd"}};
+  const ScratchFolder folder;
+  for (const auto& file : files) {
+    for (const char* encoding : {"UTF-8", "windows-1252"})
+      CHECK_REFUSED(load_corpus({folder.write(file[0], file[1])}, encoding, 1), file[2]);
+  }
+  CHECK(load_corpus({folder / "wide.txt"}, "UTF-16LE", 1).hash() ==
+        Corpus(repeated("aé", 99), 1).hash());
+  CHECK(load_corpus({folder / "a.jsonl"}, "UTF-8", 1, {}, {.takes_any_bytes = true}).size() ==
+        std::ssize(lines));
+  CHECK(load_corpus({folder.write("code.txt", "{}\n{ int a; }\n")}, "UTF-8", 1).size() == 14);
+}
+
+TEST_CASE("the end token stands between files, unless the run is to join them") {
+  const ScratchFolder folder;
+  RunSetup run;
+  run.tokenizer = CLEARHEAD_FIXTURES "/models/gpt2";
+  run.read_sources();
+  run.model.context = 1;
+  run.data = {folder.write("a", repeated("q", 40)), folder.write("empty", ""),
+              folder.write("b", "zz")};
+  const auto z = static_cast<double>(run.tokens.encode("z")[0]),
+             q = static_cast<double>(run.tokens.encode("q")[0]);
+  const auto last_window = [&] {
+    return run.read_corpus()
+        .held_out_windows(run.read_corpus().held_out_count() - 2, 1)
+        .to_vector();
+  };
+  CHECK(last_window() == Values{0, z});
+  run.join_files = true;
+  CHECK(last_window() == Values{q, z});
+}

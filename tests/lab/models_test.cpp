@@ -239,3 +239,44 @@ TEST_CASE("a pattern that would take exponential time is given up") {
   file["pre_tokenizer"]["pretokenizers"][0]["pattern"]["Regex"] = "(a+)+b";
   CHECK_REFUSED(Tokenizer::from_json(file.dump()).encode(std::string(60, 'a')), "too costly");
 }
+
+TEST_CASE("a token that only tokenizer_config.json adds is found, and is kept with the templates") {
+  const ScratchFolder folder;
+  const std::filesystem::path model = copy_of_model(folder, "qwen3");
+  const int64_t next = load_tokenizer(model).size();
+  folder.write(
+      "qwen3/tokenizer_config.json",
+      R"({"pad_token": "[PAD]", "added_tokens_decoder": {"1000": {"content": "<tool>"}}})");
+  std::filesystem::create_directory(model / "additional_chat_templates");
+  const std::array templates = {"chat_template.jinja", "additional_chat_templates/tools.jinja"};
+  for (const char* name : templates) replace_file(model / name, name);
+  json_from(folder, "train --out r --init qwen3 --steps 2 --stop-after 1 --eval-windows 1");
+  json_from(folder, "train --out fork --fork r");
+  for (const std::filesystem::path& saved : {model, folder / "fork/model"}) {
+    CHECK(load_tokenizer(saved).encode("[PAD]<tool>") == std::vector{next + 1, next});
+    for (const char* name : templates) CHECK(contents_of(saved / name) == name);
+  }
+  CHECK(read_json(folder / "r/model/tokenizer_config.json")["model_input_names"] ==
+        Json::array({"input_ids", "attention_mask"}));
+}
+
+TEST_CASE("the cache is where huggingface_hub would look, and has revisions") {
+  const ScratchFolder folder;
+  const std::string entry = "cache/hub/models--me--tiny/";
+  for (const char* inner : {"snapshots", "refs"})
+    std::filesystem::create_directories(folder / (entry + inner));
+  std::filesystem::copy(model_fixture("qwen3"), folder / (entry + "snapshots/abc"));
+  folder.write(entry + "refs/step1000", "abc\n");
+  const auto tokenize = [&](const std::string& name, const std::string& variables) {
+    return Process(folder, "tokenize --text a " + name, CLEARHEAD_COMMAND,
+                   "unset HF_HOME HF_HUB_CACHE HUGGINGFACE_HUB_CACHE; HOME=$PWD PART=cache " +
+                       variables)
+        .wait();
+  };
+  for (const char* variables :
+       {"HF_HOME='~/cache'", "HF_HOME='$HOME/${PART}'", "HF_HOME=no HF_HUB_CACHE='$PART/hub'"})
+    CHECK_MESSAGE(tokenize("me/tiny@step1000", variables).status == 0, variables);
+  CHECK(tokenize("me/tiny@abc", "HF_HOME=cache").status == 0);
+  CHECK(contains(tokenize("me/tiny@step2", "HF_HOME=cache").errors,
+                 "hf download me/tiny --revision step2 "));
+}

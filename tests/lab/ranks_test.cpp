@@ -102,3 +102,22 @@ TEST_CASE("ranks share out a sweep" * doctest::skip(!has_mpi)) {
   REQUIRE(runs.size() == 3);
   for (const Json& run : runs) CHECK(run["status"] == "finished");
 }
+
+TEST_CASE("ranks that differ in their data or their settings are refused" *
+          doctest::skip(!has_mpi)) {
+  const ScratchFolder folder;
+  folder.write("a", generate_stories(20, 0));
+  folder.write("b", generate_stories(20, 1));
+  for (const char* verb : {"train", "sweep"}) {
+    const std::string start =
+        fmt::format("{} {} --steps 2 --batch 6 --out r --data ", verb, least_model);
+    for (const auto& difference : {std::pair("b", "--data"), std::pair("a --seed 1", "settings")}) {
+      const Outcome outcome = on_two_ranks(folder, fmt::format("{0}a : -n 1 '{1}' {0}{2}", start,
+                                                               CLEARHEAD_COMMAND, difference.first))
+                                  .wait();
+      CHECK(outcome.status == 2);
+      CHECK_MESSAGE(contains(outcome.errors, difference.second), outcome.errors);
+      CHECK_FALSE(std::filesystem::exists(folder / "r"));
+    }
+  }
+}
