@@ -58,7 +58,7 @@ endfunction()
 
 clearhead_add_folders(tensor)
 clearhead_add_folders(autograd autograd/ops)
-clearhead_add_folders(nn nn/ops nn/attention nn/optim nn/remedies)
+clearhead_add_folders(nn nn/ops nn/attention nn/experts nn/optim nn/remedies)
 add_subdirectory(tensor/cpu)
 add_subdirectory(lab)
 add_subdirectory(cuda)

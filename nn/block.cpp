@@ -13,7 +13,7 @@ Tensor Block::forward(Tensor x, const AttentionCall& call) const {
   const Tensor stream = config_.branches == Branches::in_turn ? attended : x;
   const Tensor input =
       config_.branches == Branches::one_norm ? read : around_mlp_.before(stream, site);
-  return attended + around_mlp_.after(mlp_.forward(input, call), site);
+  return attended + around_mlp_.after(mlp_->forward(input, call), site);
 }
 
 // In mixed precision a branch runs in bf16 from here on, and the residual stream stays in f32.
@@ -32,10 +32,10 @@ Tensor Block::Branch::after(const Tensor& y, const Site& site) const {
 Block::Block(const GPTConfig& config, RandomKey key)
     : config_(config),
       attention_(make_attention(config, key)),
-      mlp_(config, key),
+      mlp_(make_feed_forward(config, key)),
       around_attention_(add_branch({"attention", 1, config.dropout}, *attention_, false)),
       around_mlp_(
-          add_branch({"mlp", 2, config.dropout}, mlp_, config.branches == Branches::one_norm)) {}
+          add_branch({"mlp", 2, config.dropout}, *mlp_, config.branches == Branches::one_norm)) {}
 
 Block::Branch Block::add_branch(Branch branch, const Module& body, bool shares_norm) {
   if (config_.norm_place != NormPlace::after && !shares_norm)

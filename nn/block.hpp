@@ -31,7 +31,7 @@ class Block : public Module {
 
   GPTConfig config_;
   std::unique_ptr<SelfAttention> attention_;
-  MLP mlp_;
+  std::unique_ptr<FeedForward> mlp_;
   Branch around_attention_, around_mlp_;
 };
 

@@ -34,6 +34,36 @@ void resolve_latent_attention(GPTConfig& config) {
   fill_in(config.q_rank, "q-rank", config.width / 2);
   fill_in(config.kv_rank, "kv-rank", config.width / 4);
   fill_in(config.rope_dim, "rope-dim", config.head_size / 2);
+  fill_in(config.value_size, "value-size", config.head_size);
+  if (config.latent_eps < 0) config.latent_eps = config.eps;
+  require(
+      !config.gains_from_zero && config.rotary_share == 1 && config.logit_divisor == 0,
+      "mla has its own norms, rotary channels and scale, so it does not fit this family's block");
+}
+
+void check_rope_scaling(const RopeScaling& scaling) {
+  if (scaling.kind == RopeScaling::Kind::none) return;
+  require(scaling.factor > 0 && scaling.lengthening > 0 && scaling.sharpening > 0,
+          "RoPE's scaling needs positive factors");
+  require(scaling.kind == RopeScaling::Kind::linear ||
+              (scaling.original_positions > 0 && 0 < scaling.slow_turns &&
+               scaling.slow_turns <= scaling.fast_turns),
+          "RoPE's scaling needs the original positions, and a slow bound that is not above its "
+          "fast one");
+}
+
+void resolve_experts(ExpertsConfig& experts, int64_t mlp) {
+  require_size("experts", experts.count, ExpertsConfig::most);
+  fill_in(experts.size, "an expert's size", mlp / 4);
+  require_size("groups of experts", experts.groups, experts.count);
+  require(experts.count % experts.groups == 0, "{} experts cannot be divided into {} groups",
+          experts.count, experts.groups);
+  require_size("chosen groups", experts.chosen_groups, experts.groups);
+  require_size("chosen experts", experts.chosen,
+               experts.count / experts.groups * experts.chosen_groups);
+  require(0 <= experts.shared && experts.shared <= ExpertsConfig::most && experts.dense_layers >= 0,
+          "there cannot be {} shared experts, or {} dense layers", experts.shared,
+          experts.dense_layers);
 }
 
 }  // namespace
@@ -61,6 +91,12 @@ GPTConfig GPTConfig::resolved() const {
   require(qk_norm != QKNormForm::l2 || context > 1,
           "the qk-norm l2 starts from log2(context² − context), so it needs a context over 1");
   require(window >= 0, "window cannot be {}", window);
+  require(0 <= rotary_share && rotary_share <= 1,
+          "the share of channels that RoPE turns cannot be {}", rotary_share);
+  require(window_rope_base >= 0 && logit_divisor >= 0 && output_softcap >= 0,
+          "a RoPE base, the logits' divisor and the output's cap cannot be negative");
+  check_rope_scaling(rope_scaling);
+  if (experts.count != 0) resolve_experts(config.experts, mlp);
   require(branches != Branches::one_norm || norm_place != NormPlace::after,
           "the branches cannot share a norm before them when their norms come after");
   if (attention == AttentionKind::mla) {
@@ -74,7 +110,13 @@ GPTConfig GPTConfig::resolved() const {
 
 GPTConfig GPTConfig::of_layer(int64_t layer) const {
   GPTConfig config = *this;
-  if (full_layers.contains(layer)) config.window = 0;
+  if (full_layers.contains(layer)) {
+    config.window = 0;
+  } else if (window_rope_base > 0) {
+    config.rope_base = window_rope_base;
+    config.rope_scaling = {};
+  }
+  if (layer < experts.dense_layers) config.experts.count = 0;
   return config;
 }
 

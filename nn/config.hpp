@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "../tensor/dtype.hpp"
+#include "config_parts.hpp"
 
 namespace clearhead {
 
@@ -21,7 +22,7 @@ enum class QKNormForm : std::uint8_t {
 };
 enum class QKNormOrder : std::uint8_t { before_rope, after_rope };
 enum class AttentionKind : std::uint8_t { mha, mla };
-enum class Activation : std::uint8_t { swiglu, gelu, gelu_tanh };
+enum class Activation : std::uint8_t { swiglu, gelu, gelu_tanh, geglu, geglu_tanh };
 // Where a block's two branches, attention and the MLP, have their norms.
 enum class NormPlace : std::uint8_t { before, after, both };
 // What the MLP reads: the stream after attention, the stream before it, or attention's own input.
@@ -32,23 +33,12 @@ inline constexpr std::array qk_norm_names = {
     "none", "rms", "rms-fixed", "rms-full", "layernorm", "layernorm-per-head", "cosine", "l2"};
 inline constexpr std::array qk_norm_order_names = {"before-rope", "after-rope"};
 inline constexpr std::array attention_names = {"mha", "mla"};
-inline constexpr std::array activation_names = {"swiglu", "gelu", "gelu-tanh"};
+inline constexpr std::array activation_names = {"swiglu", "gelu", "gelu-tanh", "geglu",
+                                                "geglu-tanh"};
 inline constexpr std::array norm_place_names = {"before", "after", "both"};
 inline constexpr std::array branches_names = {"in-turn", "side-by-side", "one-norm"};
 
 inline const char* name_of(QKNormForm form) { return qk_norm_names[static_cast<size_t>(form)]; }
-
-// Some of a model's layers. Unlike a std::bitset, it can be part of a constexpr config.
-struct LayerSet {
-  static constexpr int64_t most_layers = 1024;
-
-  constexpr bool contains(int64_t layer) const {
-    return (words.at(layer / 64) >> layer % 64 & 1) != 0;
-  }
-  constexpr void insert(int64_t layer) { words.at(layer / 64) |= uint64_t{1} << layer % 64; }
-
-  std::array<uint64_t, most_layers / 64> words = {};
-};
 
 // The defaults are the `tiny` preset. A size of 0 is worked out from the others.
 struct GPTConfig {
@@ -84,8 +74,24 @@ struct GPTConfig {
 
   NormPlace norm_place = NormPlace::before;
   Branches branches = Branches::in_turn;
-  int64_t window = 0;         // how many tokens a query sees, with its own; 0 for all
-  LayerSet full_layers = {};  // which have no window
+  int64_t window = 0;           // how many tokens a query sees, with its own; 0 for all
+  LayerSet full_layers = {};    // which have no window
+  double window_rope_base = 0;  // if set, the other layers' base, which is then not scaled
+  RopeScaling rope_scaling = {};
+  double rotary_share = 1;      // of a head's channels, from the first
+  bool adjacent_pairs = false;  // RoPE pairs channels 2i and 2i + 1, and not i and i + d/2
+  double logit_divisor = 0;     // the d of 1 / √d: head_size
+
+  bool layer_norm_bias = true;
+  bool gains_from_zero = false;    // a norm multiplies by 1 + w
+  bool scaled_embeddings = false;  // by √width
+  double output_scale = 1, output_softcap = 0;
+  int64_t padding_token = -1;  // whose lookups pass no gradient
+
+  int64_t value_size = 0;       // head_size; these three are for latent attention alone
+  bool direct_queries = false;  // which skip the latent of q_rank
+  double latent_eps = -1;       // eps
+  ExpertsConfig experts = {};
 
   // With every size filled in. Refuses a combination that has no meaning, and says why.
   GPTConfig resolved() const;
@@ -94,7 +100,10 @@ struct GPTConfig {
 
   int64_t longest_text() const { return positions > 0 ? positions : context; }
   // The channels of a head that RoPE turns.
-  int64_t rotary_size() const { return attention == AttentionKind::mla ? rope_dim : head_size; }
+  int64_t rotary_size() const {
+    if (attention == AttentionKind::mla) return rope_dim;
+    return static_cast<int64_t>(static_cast<double>(head_size) * rotary_share);
+  }
 
   // Weights start N(0, 0.02²). The 2 · layers branches that add to the residual stream start
   // smaller, so that their sum has the size of one.

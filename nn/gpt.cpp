@@ -2,6 +2,7 @@
 #include "nn/gpt.hpp"
 
 #include "autograd/anomaly.hpp"
+#include "nn/attention/positions.hpp"
 #include "nn/hooks.hpp"
 #include "nn/ops.hpp"
 #include "tensor/create.hpp"
@@ -14,7 +15,9 @@ GPT::GPT(const GPTConfig& config, uint64_t seed)
       final_norm_(config) {
   require(config.learned_positions || config_.rotary_size() % 2 == 0,
           "RoPE turns channels in pairs, so {} cannot be {}",
-          config_.attention == AttentionKind::mla ? "rope-dim" : "the head size, width / heads,",
+          config_.attention == AttentionKind::mla ? "rope-dim"
+          : config.rotary_share == 1              ? "the head size, width / heads,"
+                                                  : "the rotary part of a head",
           config_.rotary_size());
   add_module("embedding", embedding_);
   for (int64_t layer = 0; layer < config.layers; ++layer) {
@@ -32,19 +35,6 @@ GPT::GPT(const GPTConfig& config, uint64_t seed)
       config.tied_embeddings ? embedding_.table : add_table("output", config.vocabulary);
 }
 
-// A token's position is either added to its vector here, or turns its q and k in every layer.
-std::pair<Tensor, Rotation> GPT::embed(const Tensor& ids, const Pass& pass) const {
-  const Tensor positions = arange(ids.size(1), DType::i64, device()) + pass.first_position();
-  const Tensor x = embedding_.forward(ids);
-  if (!config_.learned_positions)
-    return {x, rope_angles(positions, config_.rotary_size(), dtype(), config_.rope_base)};
-  const int64_t length = pass.first_position() + ids.size(1);
-  require(length <= config_.longest_text(),
-          "GPT: it has learned {} positions, so it cannot read {} tokens", config_.longest_text(),
-          length);
-  return {x + embedding(position_table_, positions), {}};
-}
-
 Tensor GPT::Layers::run(int64_t layer, const Tensor& x, const Rotation& rotation,
                         Pass& pass) const {
   const GPTConfig& config = blocks[layer].config();
@@ -57,10 +47,12 @@ Tensor GPT::forward(const Tensor& ids, Pass& pass) const {
   require(ids.rank() == 2 && ids.numel() > 0, "GPT: needs ids [batch, length], not {}",
           ids.shape());
   pass.extra_losses.clear();
-  const auto [embedded, rotation] = embed(ids, pass);
-  Tensor x = pass.dropout(embedded, config_.dropout, 0);
+  const Tensor positions = arange(ids.size(1), DType::i64, device()) + pass.first_position();
+  Rotations rotations(positions, dtype());
+  Tensor x = pass.dropout(embed(ids, positions, pass), config_.dropout, 0);
   for (int64_t layer = 0; layer < config_.layers; ++layer) {
     const ModuleScope named(fmt::format("blocks.{}", layer));
+    const Rotation& rotation = rotations.of(blocks()[layer].config());
     x = pass.recompute ? run_recomputed(layer, x, rotation, pass)
                        : layers_->run(layer, x, rotation, pass);
   }
@@ -68,7 +60,7 @@ Tensor GPT::forward(const Tensor& ids, Pass& pass) const {
   if (pass.statistics) report_logit_bound(pass);
   const ModuleScope named("output");
   if (pass.last_logits_only) x = slice(x, 1, -1, x.size(1));
-  return linear(final_norm_.forward(x, pass.matmul_dtype), output_table_);
+  return unembed(final_norm_.forward(x, pass.matmul_dtype));
 }
 
 Tensor GPT::loss(const Tensor& windows, Pass& pass) const {

@@ -47,7 +47,8 @@ class GPT : public Module {
     return *layers_;
   }
 
-  std::pair<Tensor, Rotation> embed(const Tensor& ids, const Pass& pass) const;
+  Tensor embed(const Tensor& ids, const Tensor& positions, const Pass& pass) const;
+  Tensor unembed(const Tensor& x) const;
   Tensor run_recomputed(int64_t layer, const Tensor& x, const Rotation& rotation, Pass& pass) const;
   void report_logit_bound(Pass& pass) const;
 

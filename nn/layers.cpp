@@ -33,19 +33,30 @@ Tensor Embedding::forward(const Tensor& ids) const {
   return embedding(table, ids);
 }
 
+Tensor whole_gain(const Tensor& stored, bool from_zero) {
+  return from_zero && stored.defined() ? 1 + stored.to(arithmetic_dtype(stored.dtype())) : stored;
+}
+
 Norm::Norm(int64_t width, double eps, bool centred)
-    : gain(add_parameter("gain", ones({width}))),
-      bias(centred ? add_parameter("bias", zeros({width})) : Tensor()),
-      eps_(eps) {
+    : Norm(GPTConfig{.width = width, .layer_norm = centred, .eps = eps}) {}
+
+Norm::Norm(const GPTConfig& config)
+    : gain(add_parameter("gain", full({config.width}, config.gains_from_zero ? 0 : 1))),
+      bias(config.layer_norm && config.layer_norm_bias
+               ? add_parameter("bias", zeros({config.width}))
+               : Tensor()),
+      eps_(config.eps),
+      centred_(config.layer_norm),
+      from_zero_(config.gains_from_zero) {
   watch_member("gain", &Norm::gain);
   watch_member("bias", &Norm::bias);
 }
 
-Norm::Norm(const GPTConfig& config) : Norm(config.width, config.eps, config.layer_norm) {}
-
 Tensor Norm::forward(const Tensor& x, std::optional<DType> result) const {
-  if (bias.defined()) return layer_norm(x, gain, bias, eps_).to(result.value_or(x.dtype()));
-  return rms_norm(x, gain, eps_, result);
+  const Tensor whole = whole_gain(gain, from_zero_);
+  if (centred_ || bias.defined())
+    return layer_norm(x, whole, bias, eps_).to(result.value_or(x.dtype()));
+  return rms_norm(x, whole, eps_, result);
 }
 
 }  // namespace clearhead

@@ -23,6 +23,9 @@ class Embedding : public Module {
   Tensor table;
 };
 
+// A gain that is stored less 1, as Gemma's are, has the 1 added in f32 at least.
+Tensor whole_gain(const Tensor& stored, bool from_zero);
+
 // RMSNorm or, if centred, LayerNorm with a bias.
 class Norm : public Module {
  public:
@@ -34,6 +37,7 @@ class Norm : public Module {
 
  private:
   double eps_;
+  bool centred_, from_zero_;
 };
 
 struct RMSNorm : Norm {

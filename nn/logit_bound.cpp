@@ -20,7 +20,10 @@ Tensor GPT::logit_bound() const {
   Tensors bounds;
   for (const Block& block : blocks()) bounds.push_back(block.attention().logit_bound());
   if (!holds || !bounds[0].defined()) return config_.softcap > 0 ? cap() : Tensor();
-  return config_.softcap > 0 ? cap() * tanh(stack(bounds) / config_.softcap) : stack(bounds);
+  Tensor bound = stack(bounds);
+  if (const double stretch = config_.rope_scaling.lengthening; stretch > 1)
+    bound = bound * (stretch * stretch);
+  return config_.softcap > 0 ? cap() * tanh(bound / config_.softcap) : bound;
 }
 
 void GPT::report_logit_bound(Pass& pass) const {

@@ -1,6 +1,7 @@
 #include "nn/mlp.hpp"
 
 #include "autograd/anomaly.hpp"
+#include "nn/experts/mixture.hpp"
 #include "nn/hooks.hpp"
 #include "nn/ops.hpp"
 
@@ -8,9 +9,14 @@ namespace clearhead {
 namespace {
 
 Tensor activate(Activation activation, const Tensor& x) {
+  const auto half = [&](int64_t which) {
+    return slice(x, -1, which * x.size(-1) / 2, (which + 1) * x.size(-1) / 2);
+  };
   switch (activation) {
     case Activation::gelu: return gelu(x);
     case Activation::gelu_tanh: return gelu_tanh(x);
+    case Activation::geglu: return gelu(half(0)) * half(1);
+    case Activation::geglu_tanh: return gelu_tanh(half(0)) * half(1);
     case Activation::swiglu: break;
   }
   return swiglu(x);
@@ -18,9 +24,11 @@ Tensor activate(Activation activation, const Tensor& x) {
 
 }  // namespace
 
-MLP::MLP(const GPTConfig& config, RandomKey key) : activation_(config.activation) {
+MLP::MLP(const GPTConfig& config, RandomKey key, std::string name)
+    : name_(std::move(name)), activation_(config.activation) {
   std::vector<RowSlice> up = {{"up", config.mlp}};
-  if (activation_ == Activation::swiglu) up.insert(up.begin(), {"gate", config.mlp});
+  if (activation_ != Activation::gelu && activation_ != Activation::gelu_tanh)
+    up.insert(up.begin(), {"gate", config.mlp});
   up_ = add_matrix(up, config.width, GPTConfig::weight_deviation, key);
   up_bias_ = add_bias(up, config.mlp_bias);
   down_ = add_matrix({{"down", config.width}}, config.mlp, config.residual_deviation(), key);
@@ -28,14 +36,19 @@ MLP::MLP(const GPTConfig& config, RandomKey key) : activation_(config.activation
 }
 
 Tensor MLP::forward(const Tensor& x, const AttentionCall& call) const {
-  const ModuleScope named("mlp");
-  const hooks::Weights weight = {*this, "mlp", call};
+  const ModuleScope named(name_);
+  const hooks::Weights weight = {*this, name_.c_str(), call};
   return linear(activate(activation_, linear(x, weight(up_), up_bias_)), weight(down_), down_bias_);
 }
 
 Tensor MLP::forward(const Tensor& x) const {
   Pass pass;
   return forward(x, {.site = {pass}});
+}
+
+std::unique_ptr<FeedForward> make_feed_forward(const GPTConfig& config, RandomKey key) {
+  if (config.experts.count > 0) return std::make_unique<Mixture>(config, key);
+  return std::make_unique<MLP>(config, key);
 }
 
 }  // namespace clearhead

@@ -35,7 +35,7 @@ struct Pass {
   bool last_logits_only = false;           // which is all that sampling needs
   bool recompute = false;                  // each block keeps only its input: see recompute()
   bool statistics = false;                 // reports max_logit, entropy and logit_bound
-  bool probes = false;                     // reports q_norm, k_norm and first_token_weight
+  bool probes = false;                     // reports q_norm, k_norm, row_spread, first_token_weight
   bool patterns =
       false;  // reports patterns: attention's weights, [layers, batch, heads, queries, keys]
 

@@ -10,6 +10,7 @@ decoding in turn with `transformers`, and measures the memory that loading takes
 
 import argparse
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -21,11 +22,17 @@ import torch
 from fixtures.models import TEXTS
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 ROOT = Path(__file__).resolve().parent.parent
-NAMES = ["distilbert/distilgpt2", "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+NAMES = [
+    "distilbert/distilgpt2",
+    "openai-community/gpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "EleutherAI/pythia-70m",
+]
+FAMILIES = "gpt_neox gemma gemma2 gemma3_text olmo2 cohere mistral deepseek_v3"
 PROMPT = "The attention logits grew, and then the softmax"
 TOKENS = 50
 
@@ -58,8 +65,10 @@ class Comparison:
 
     def check_logits(self, folder: Path):
         model, loading = AutoModelForCausalLM.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True
+            folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
         )
+        if hasattr(model, "set_experts_implementation"):
+            model.set_experts_implementation("eager")  # the default takes no odd sizes
         self.report("no missing or unexpected weights", not any(loading.values()))
         dump = self.scratch / "dump.safetensors"
         ids = torch.tensor([self.ours("inspect", folder, "--text", PROMPT, "--dump", dump)["ids"]])
@@ -109,6 +118,13 @@ class Comparison:
         self.check_training("--init", name)
 
 
+def with_small_tokenizer(model: Path, scratch: Path) -> Path:
+    copy = Path(shutil.copytree(model, scratch / model.name))
+    letters = {letter: number for number, letter in enumerate(" etaoinshrdlucmfwyp")}
+    Tokenizer(models.BPE(letters, [])).save(str(copy / "tokenizer.json"))
+    return copy
+
+
 def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__)
     flags.add_argument("names", nargs="*", default=NAMES)
@@ -125,6 +141,10 @@ def main() -> None:
         comparison.check_training("--tokenizer", options.names[0])
         for kind in ("llama", "qwen2", "qwen3"):
             comparison.check_training("--init", ROOT / "tests/fixtures/models" / kind)
+        for family in FAMILIES.split():
+            comparison.check_training("--family", family, "--layers", 6, "--lr", 0.02)
+        for folder in sorted((ROOT / "tests/fixtures/families").iterdir()):
+            comparison.check_training("--init", with_small_tokenizer(folder, Path(scratch)))
     sys.exit(comparison.failed)
 
 

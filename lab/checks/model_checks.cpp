@@ -60,6 +60,23 @@ std::vector<ModelCase> model_table(const Plugins& plugins) {
   after.norm_place = NormPlace::after;
   after.branches = Branches::side_by_side;
   add("one norm", QKNormForm::none).config.branches = Branches::one_norm;
+  GPTConfig& gemma = add("Gemma's parts", QKNormForm::rms).config;
+  gemma.gains_from_zero = gemma.scaled_embeddings = true;
+  gemma.activation = Activation::geglu_tanh;
+  gemma.logit_divisor = 3;
+  gemma.output_softcap = 2;
+  GPTConfig& turned =
+      add("half of RoPE, in adjacent pairs, with YaRN", QKNormForm::layernorm).config;
+  turned.head_size = 8;
+  turned.rotary_share = 0.5;
+  turned.adjacent_pairs = true;
+  turned.rope_scaling = {
+      .kind = RopeScaling::Kind::yarn, .factor = 4, .original_positions = 16, .lengthening = 1.1};
+  GPTConfig& mixture = add("experts, direct queries", QKNormForm::none).config;
+  mixture.attention = AttentionKind::mla;
+  mixture.direct_queries = true;
+  mixture.value_size = 3;
+  mixture.experts = {.count = 4, .groups = 2, .size = 2, .dense_layers = 1, .scale = 2};
   add("dropout", QKNormForm::rms).config.dropout = 0.2;
   for (const Plugin& plugin : plugins) {
     if (!plugin.has_exact_gradient) continue;

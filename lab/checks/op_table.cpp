@@ -276,6 +276,12 @@ class TableBuilder {
           return both(composed::attend(composed::attention_logits(x[0], x[1], options_of(x)), x[2],
                                        options_of(x)));
         });
+    add(
+        "row_spread, " + name, inputs, [=](In x) { return row_spread(x[0], x[1], options_of(x)); },
+        [=](In x) {
+          return composed::row_spread(composed::attention_logits(x[0], x[1], options_of(x)),
+                                      options_of(x));
+        });
   }
 
   void add_attentions() {

@@ -66,6 +66,10 @@ ExitStatus bench(Invocation& call) {
                      "leave out max logit and entropy, to see their cost")};
   append(table, settings.step_table());
   call.parse(table);
+  if (!settings.family.empty()) {  // the flags are laid over it
+    settings.read_sources();
+    call.parse(table);
+  }
   settings.ranks = call.ranks;
 
   if (settings.preset == Preset::base) settings.model.vocabulary = 50304;  // GPT-2's, rounded up

@@ -28,7 +28,7 @@ constexpr std::array verbs = {
     Verb{"sweep", cli::sweep, "Train over the product of comma lists, and compare the runs", true},
     Verb{"report", cli::report, "Draw runs or sweeps in one self-contained HTML page"},
     Verb{"sample", cli::sample, "Continue a text with a trained model"},
-    Verb{"inspect", cli::inspect, "Show a model's loss on a text, and what each head does"},
+    Verb{"inspect", cli::inspect, "Diagnose a model's attention as it reads a text"},
     Verb{"tokenize", cli::tokenize, "Print the token ids of a text"},
     Verb{"gradcheck", cli::gradcheck,
          "Check every op, and whole models, against finite differences"},

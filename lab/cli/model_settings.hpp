@@ -14,8 +14,13 @@ inline Setting model_setting(std::string& name) {
 
 struct ModelSettings {
   Settings table() {
-    Settings table = {model_setting(name),
-                      choice_setting("dtype", dtype, std::array{"f32", "bf16"}, "to compute in")};
+    Settings table = {model_setting(name)};
+    append(table, machine_table());
+    return table;
+  }
+
+  Settings machine_table() {
+    Settings table = {choice_setting("dtype", dtype, std::array{"f32", "bf16"}, "to compute in")};
     append(table, machine.table());
     return table;
   }

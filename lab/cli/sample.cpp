@@ -4,6 +4,7 @@
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
 #include "lab/inference/generate.hpp"
+#include "lab/models/chat_template.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/support/text.hpp"
 
@@ -14,7 +15,6 @@ ExitStatus sample(Invocation& call) {
   SamplingOptions options;
   ModelSettings source;
   Settings table = {
-
       text_setting("prompt", prompt, "TEXT", "the text to continue"),
       whole_setting("max-tokens", options.max_tokens, {0, 100'000'000}, "the most tokens to write"),
       real_setting("temperature", options.temperature, {0}, "0 always takes the likeliest token"),
@@ -28,6 +28,9 @@ ExitStatus sample(Invocation& call) {
   const Tokenizer tokenizer = load_tokenizer(find_model(source.name));
   const GPT model = source.load(call.plugins);
   options.end_tokens = load_end_tokens(source.name);
+  if (const std::string note = note_on_template(find_model(source.name), tokenizer, prompt);
+      !note.empty())
+    print_note("{}", wrapped(note));
 
   const bool is_shown = isatty(STDOUT_FILENO) != 0;
   std::vector<int64_t> ids;

@@ -52,6 +52,17 @@ std::function<void(double)> share_display(std::string label) {
   };
 }
 
+std::function<void(double)> reading_display(std::string label) {
+  return [label, bar = share_display(label), start = std::chrono::steady_clock::now(),
+          tenths = 0](double share) mutable {
+    if (seconds_since(start) < 1) return;
+    bar(share);
+    if (const int now = static_cast<int>(10 * share);
+        !is_terminal(stderr) && std::exchange(tenths, now) < now)
+      print_note("{}: {:.0f}% read\n", label, 100 * share);
+  };
+}
+
 void end_progress() {
   if (is_terminal(stderr)) print_raw(stderr, "\r\033[K");
 }

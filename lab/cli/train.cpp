@@ -85,7 +85,7 @@ TrainRequest read_request(Invocation& call) {
     keep_recorded_sources(run, recorded);
     if (std::filesystem::exists(source / "model"))
       run.initial_folder = continues ? "" : source / "model";
-  } else if (!run.init.empty() || !run.tokenizer.empty()) {
+  } else if (!run.init.empty() || !run.tokenizer.empty() || !run.family.empty()) {
     run.read_sources();
     request.parse(call);
   }

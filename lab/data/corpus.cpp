@@ -59,7 +59,10 @@ std::string packed_ids(std::string text, const Tokenizer& tokenizer, const Bound
   };
   const auto pack_document = [&](std::string_view rest) {
     for (size_t cut = 0; !rest.empty(); rest.remove_prefix(cut)) {
-      for (const int64_t id : tokenizer.encode(rest.substr(0, cut = next_cut(rest)), false))
+      const bool is_first = cut == 0;
+      const std::string_view part = rest.substr(0, cut = next_cut(rest));
+      for (const int64_t id :
+           is_first ? tokenizer.encode(part, false) : tokenizer.encode_more(part))
         pack(id);
     }
   };

@@ -51,7 +51,7 @@ bool starts_as_json_lines(std::string_view text) {
 }  // namespace
 
 void append_plain_text(const std::filesystem::path& path, const std::string& encoding,
-                       std::string& text) {
+                       std::string& text, size_t enough) {
   const auto refuse_nul = [&] {
     refuse(
         "{} is not plain text: it holds NUL bytes. It may be token ids or another binary form; if "
@@ -60,13 +60,16 @@ void append_plain_text(const std::filesystem::path& path, const std::string& enc
         path.string());
   };
   const size_t start = text.size();
-  append_text_file(path, encoding, text, [&](std::string_view bytes) {
-    if (const char* form = form_of(path, bytes))
-      refuse("{} is not plain text: it is {}", path.string(), form);
-    const bool is_marked = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") ||
-                           bytes.starts_with("\0\0\xFE\xFF"sv);
-    if (encoding == "UTF-8" && !is_marked && bytes.find('\0') != bytes.npos) refuse_nul();
-  });
+  append_text_file(
+      path, encoding, text,
+      [&](std::string_view bytes) {
+        if (const char* form = form_of(path, bytes))
+          refuse("{} is not plain text: it is {}", path.string(), form);
+        const bool is_marked = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") ||
+                               bytes.starts_with("\0\0\xFE\xFF"sv);
+        if (encoding == "UTF-8" && !is_marked && bytes.find('\0') != bytes.npos) refuse_nul();
+      },
+      enough);
   if (text.find('\0', start) != text.npos) refuse_nul();
   require(!starts_as_json_lines(std::string_view(text).substr(start)),
           "{} is not plain text: it is {}", path.string(), json_lines);

@@ -8,6 +8,6 @@ namespace clearhead {
 
 // As append_text_file.
 void append_plain_text(const std::filesystem::path& path, const std::string& encoding,
-                       std::string& text);
+                       std::string& text, size_t enough = std::string::npos);
 
 }  // namespace clearhead

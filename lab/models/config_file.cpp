@@ -18,6 +18,24 @@ GPTConfig canonical(GPTConfig config) {
   config = config.resolved();
   config.positions = config.longest_text();
   if (config.qk_norm == QKNormForm::none) config.qk_norm_order = QKNormOrder::before_rope;
+  if (config.logit_divisor == static_cast<double>(config.head_size)) config.logit_divisor = 0;
+  if (!config.layer_norm) config.layer_norm_bias = true;
+  if (config.direct_queries) config.q_rank = 1;
+  if (config.experts.count == 0 || config.experts.dense_layers >= config.layers)
+    config.experts = {};
+  if (config.window_rope_base == config.rope_base &&
+      config.rope_scaling.kind == RopeScaling::Kind::none)
+    config.window_rope_base = 0;
+
+  const LayerSet given = std::exchange(config.full_layers, {});
+  int64_t full = 0;
+  for (int64_t layer = 0; layer < config.layers; ++layer) {
+    if (!given.contains(layer)) continue;
+    config.full_layers.insert(layer);
+    ++full;
+  }
+  if (full == config.layers) config.window_rope_base = static_cast<double>(config.window = 0);
+  if (config.window == 0 && config.window_rope_base == 0) config.full_layers = {};
   return config;
 }
 
@@ -34,21 +52,85 @@ std::optional<Attempt> attempt(const Family& family, const GPTConfig& config, Js
   return std::nullopt;  // the type cannot hold such sizes at all
 }
 
+// With no exact type, the model keeps the one that it had. Failing that it takes the nearest of
+// those that store its matrices as they are.
 Attempt nearest_attempt(const GPTConfig& config, const Json& inherited) {
-  Json start =
-      inherited.is_null() ? Json{{"bos_token_id", nullptr}, {"eos_token_id", nullptr}} : inherited;
-  for (const char* outdated :
-       {"dtype", "rope_parameters", "transformers_version", own_type, "nearest_model_type"})
+  Json start = {{"bos_token_id", nullptr}, {"eos_token_id", nullptr}, {"pad_token_id", nullptr}};
+  if (!inherited.is_null()) start.update(inherited);
+  for (const char* outdated : {"dtype", "rope_parameters", "transformers_version", own_type,
+                               "nearest_model_type", "auto_map"})
     start.erase(outdated);
-  std::optional<Attempt> best;
-  if (inherited.contains("model_type")) best = attempt(family_of(inherited), config, start);
+  const std::optional<Attempt> as_before =
+      start.contains("model_type") ? attempt(family_of(inherited), config, start) : std::nullopt;
+  if (as_before && as_before->lost.empty()) return *as_before;
+  std::optional<Attempt> nearest;
   for (const Family& family : families()) {
-    if (best && best->lost.empty()) break;
     const std::optional<Attempt> other = attempt(family, config, start);
-    if (other && (!best || other->lost.size() < best->lost.size())) best = other;
+    if (other && other->lost.empty()) return *other;
+    if (other && family.names.joined.empty() &&
+        (!nearest || other->lost.size() < nearest->lost.size()))
+      nearest = other;
   }
-  return best.value();
+  return as_before ? *as_before : nearest.value();
 }
+
+// What any type's file may have: tokens, dropout, bookkeeping, how to generate, and settings that
+// types with no use for them ignore.
+const std::set<std::string> usual_keys = {"model_type",
+                                          "architectures",
+                                          "torch_dtype",
+                                          "dtype",
+                                          "transformers_version",
+                                          "auto_map",
+                                          "name_or_path",
+                                          "transformers.js_config",
+                                          "clearhead",
+                                          "nearest_model_type",
+                                          "bos_token_id",
+                                          "eos_token_id",
+                                          "pad_token_id",
+                                          "sep_token_id",
+                                          "unk_token_id",
+                                          "decoder_start_token_id",
+                                          "tokenizer_class",
+                                          "attention_dropout",
+                                          "initializer_range",
+                                          "use_cache",
+                                          "cache_implementation",
+                                          "pretraining_tp",
+                                          "gradient_checkpointing",
+                                          "id2label",
+                                          "label2id",
+                                          "problem_type",
+                                          "finetuning_task",
+                                          "task_specific_params",
+                                          "output_attentions",
+                                          "output_hidden_states",
+                                          "output_past",
+                                          "return_dict",
+                                          "is_decoder",
+                                          "is_encoder_decoder",
+                                          "add_cross_attention",
+                                          "chunk_size_feed_forward",
+                                          "do_sample",
+                                          "max_length",
+                                          "temperature",
+                                          "top_k",
+                                          "top_p",
+                                          "num_beams",
+                                          "repetition_penalty",
+                                          "is_causal",
+                                          "use_bidirectional_attention",
+                                          "quantization_config",
+                                          "rope_parameters",
+                                          "partial_rotary_factor",
+                                          "original_max_position_embeddings",
+                                          "layer_types",
+                                          "sliding_window",
+                                          "use_sliding_window",
+                                          "max_window_layers",
+                                          "attention_bias",
+                                          "mlp_bias"};
 
 }  // namespace
 
@@ -78,6 +160,8 @@ const Family& family_in(const std::filesystem::path& folder) {
 ModelDescription read_description(const Json& config, const Plugins& available) {
   const Family& family = family_of(config);
   require_among(config, "quantization_config", {});
+  require_among(config, "is_causal", {true});
+  require_among(config, "use_bidirectional_attention", {false});
   ModelDescription model = {read_as(family, config), available, {}};
   if (config["model_type"] == own_type) {
     Settings table = plugin_settings(model.plugins, model.flags);
@@ -89,8 +173,35 @@ ModelDescription read_description(const Json& config, const Plugins& available) 
           flag);
     }
   }
+  if (GPTConfig& c = model.config; c.attention == AttentionKind::mha)
+    c.q_rank = c.kv_rank = c.rope_dim = 0;
   model.config = model.config.resolved();
   return model;
+}
+
+bool same_forward_pass(ModelDescription a, ModelDescription b) {
+  b.config.context = a.config.context;
+  b.config.positions = a.config.positions;
+  const auto switched_on = [](ModelDescription& model) {
+    FlagValues unset;
+    return Json::diff(settings_to_json(plugin_settings(model.plugins, unset)),
+                      settings_to_json(plugin_settings(model.plugins, model.flags)));
+  };
+  return switched_on(a) == switched_on(b) &&
+         differences(canonical(a.config), canonical(b.config)).empty();
+}
+
+std::vector<std::string> unknown_keys(const Json& config, const GPTConfig& as_read) {
+  const Family& family = family_of(config);
+  const Json written = family.write(as_read);
+  std::vector<std::string> unknown;
+  for (const auto& entry : config.items()) {
+    const std::string& key = entry.key();
+    if (!entry.value().is_null() && !key.starts_with('_') && !written.contains(key) &&
+        !usual_keys.contains(key) && !family.known_keys.contains(key))
+      unknown.push_back(key);
+  }
+  return unknown;
 }
 
 }  // namespace clearhead

@@ -1,9 +1,13 @@
 #include "lab/models/model_folder.hpp"
 
+#include <fmt/ranges.h>
+
 #include "lab/models/config_file.hpp"
 #include "lab/models/hub_cache.hpp"
 #include "lab/models/model_size.hpp"
+#include "lab/models/side_files.hpp"
 #include "lab/models/weight_files.hpp"
+#include "lab/support/console.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/tokens/bpe.hpp"
 #include "lab/tokens/extra_tokens.hpp"
@@ -27,6 +31,12 @@ GPT load_model(const std::string& model, const Plugins& plugins, DType dtype) {
   const Json config = read_json(config_path);
   GPT loaded = reading(config_path.string(), [&] {
     const ModelDescription description = read_description(config, plugins);
+    if (const auto unknown = unknown_keys(config, description.config); !unknown.empty()) {
+      print_note(
+          "{}: these settings are not known, and are ignored; if they change the arithmetic, the "
+          "results are wrong: {}\n",
+          config_path.string(), fmt::format("{}", fmt::join(unknown, ", ")));
+    }
     require_enough_memory(description.config, dtype);
     const Unfilled until_loaded(dtype);
     GPT described(description.config);
@@ -61,6 +71,11 @@ std::vector<int64_t> load_end_tokens(const std::string& model) {
         ids.push_back(token_id(id));  // one, or a list
     });
   }
+  if (!ids.empty() || !fs::exists(folder / "tokenizer.json") ||
+      !fs::exists(folder / "tokenizer_config.json"))
+    return ids;
+  if (const auto end = end_of_document(load_tokenizer(folder), files_to_inherit({}, folder)))
+    ids.push_back(*end);
   return ids;
 }
 

@@ -57,7 +57,7 @@ void save_model(const GPT& model, const fs::path& folder, const SaveOptions& opt
 
   fs::create_directories(folder);
   write_safetensors(folder / "model.safetensors",
-                    {stored_weights(model, family_of(config)),
+                    {joined(stored_weights(model, family_of(config))),
                      {{"format", "pt"}, {saved_mark, CLEARHEAD_VERSION}}});
   for (const char* earlier : {"tokenizer.json", "tokenizer_config.json"}) {
     if (!tokenizer) fs::remove(folder / earlier);

@@ -2,7 +2,6 @@
 
 #include "autograd/ops.hpp"
 #include "lab/models/config_file.hpp"
-#include "lab/models/weight_names.hpp"
 #include "lab/support/json_file.hpp"
 
 namespace clearhead {
@@ -20,9 +19,10 @@ void assign_rows(const Tensor& rows, const Tensor& piece) {
 
 }  // namespace
 
-void read_into(const Tensor& destination, SafetensorsReader& file, const std::string& name) {
+void read_into(const StoredWeight& destination, SafetensorsReader& file, const std::string& name) {
+  if (destination.parts.size() > 1) return destination.fill(file.read(name));
   file.read_in_pieces(name, [&](int64_t first, const Tensor& piece) {
-    assign_rows(rows_for(destination, first, piece), piece);
+    assign_rows(rows_for(destination.parts[0], first, piece), piece);
   });
 }
 
@@ -61,11 +61,11 @@ void WeightFiles::open_shards(const std::filesystem::path& index) {
 }
 
 void WeightFiles::match(const GPT& model) {
-  const NamedTensors weights = stored_weights(model, family_);
+  const StoredWeights weights = stored_weights(model, family_);
   const std::string prefix = family_.names.prefix, embedding = stored_embedding_name(family_);
   for (SafetensorsReader& file : files_) {
     for (const auto& [name, entry] : file.entries()) {
-      if (is_stored_constant(name)) continue;
+      if (is_stored_constant(name) || entry.shape.numel() == 0) continue;
       const bool is_tied_copy = name == family_.names.output && model.config().tied_embeddings;
       const std::string ours = is_tied_copy             ? embedding
                                : weights.contains(name) ? name
@@ -95,10 +95,10 @@ void WeightFiles::match(const GPT& model) {
 }
 
 void WeightFiles::fill(const GPT& model) {
-  const NamedTensors weights = stored_weights(model, family_);
+  const StoredWeights weights = stored_weights(model, family_);
   for (const auto& [name, place] : places_) read_into(weights.at(name), *place.file, place.name);
   if (!tied_copy_) return;
-  const Tensor& table = weights.at(stored_embedding_name(family_));
+  const Tensor& table = weights.at(stored_embedding_name(family_)).parts[0];
   tied_copy_->file->read_in_pieces(tied_copy_->name, [&](int64_t first, const Tensor& piece) {
     require(
         amax(rows_for(table, first, piece).to(Device::cpu) != piece.to(table.dtype())).item() == 0,
@@ -109,7 +109,8 @@ void WeightFiles::fill(const GPT& model) {
 
 NamedTensors WeightFiles::gradients(const GPT& model) const {
   NamedTensors theirs;
-  for (const auto& [name, x] : stored_gradients(model, family_)) theirs[places_.at(name).name] = x;
+  for (const auto& [name, x] : stored_gradients(model, family_))
+    theirs[places_.at(name).name] = x.joined();
   return theirs;
 }
 

@@ -3,14 +3,14 @@
 
 #include <list>
 
-#include "lab/models/families/family.hpp"
-#include "nn/gpt.hpp"
+#include "lab/models/weight_names.hpp"
 #include "tensor/safetensors_reader.hpp"
 
 namespace clearhead {
 
-// Converts as it goes, and holds no more than a few rows beside the destination.
-void read_into(const Tensor& destination, SafetensorsReader& file, const std::string& name);
+// Converts as it goes, and holds no more than a few rows, or one joined matrix, beside the
+// destination.
+void read_into(const StoredWeight& destination, SafetensorsReader& file, const std::string& name);
 
 class WeightFiles {
  public:

@@ -6,9 +6,22 @@
 
 namespace clearhead {
 
-// Views, so writing to one writes to the model.
-NamedTensors stored_weights(const GPT& model, const Family& family);
-NamedTensors stored_gradients(const GPT& model, const Family& family);
+// One tensor of a file. Its rows are those of its parts: the first group of each, then the second…
+struct StoredWeight {
+  Shape shape() const;
+  Tensor joined() const;                 // a view, if there is one part
+  void fill(const Tensor& whole) const;  // and so the model
+
+  Tensors parts;  // views
+  int64_t groups = 1;
+};
+
+using StoredWeights = std::map<std::string, StoredWeight>;
+
+// With the blocks' buffers.
+StoredWeights stored_weights(const GPT& model, const Family& family);
+StoredWeights stored_gradients(const GPT& model, const Family& family);
+NamedTensors joined(const StoredWeights& weights);
 
 std::string stored_embedding_name(const Family& family);
 

@@ -24,6 +24,32 @@ Setting layers_setting(const std::string& name, LayerSet& layers) {
   return {name, "", "N...", get, set};
 }
 
+constexpr Interval<double> any_number = {std::numeric_limits<double>::lowest()};
+
+Settings table_of(RopeScaling& scaling) {
+  return {
+      choice_setting("rope-scaling", scaling.kind, RopeScaling::kind_names, ""),
+      real_setting("rope-factor", scaling.factor, above_zero, ""),
+      whole_setting("rope-original-positions", scaling.original_positions, {0, a_size.most}, ""),
+      real_setting("rope-slow-turns", scaling.slow_turns, above_zero, ""),
+      real_setting("rope-fast-turns", scaling.fast_turns, above_zero, ""),
+      switch_setting("rope-whole-pairs", scaling.whole_pairs, ""),
+      real_setting("rope-lengthening", scaling.lengthening, above_zero, ""),
+      real_setting("rope-sharpening", scaling.sharpening, above_zero, "")};
+}
+
+Settings table_of(ExpertsConfig& experts) {
+  return {whole_setting("experts", experts.count, {0}, ""),
+          whole_setting("experts-chosen", experts.chosen, {0}, ""),
+          whole_setting("experts-groups", experts.groups, {0}, ""),
+          whole_setting("experts-chosen-groups", experts.chosen_groups, {0}, ""),
+          whole_setting("experts-size", experts.size, {0}, ""),
+          whole_setting("experts-shared", experts.shared, {0}, ""),
+          whole_setting("experts-dense-layers", experts.dense_layers, {0}, ""),
+          switch_setting("experts-renormalised", experts.renormalised, ""),
+          real_setting("experts-scale", experts.scale, any_number, "")};
+}
+
 }  // namespace
 
 Settings architecture_flags(GPTConfig& config) {
@@ -46,7 +72,9 @@ Settings architecture_flags(GPTConfig& config) {
                          "how queries and keys are normalised"),
           choice_setting("qk-norm-order", config.qk_norm_order, qk_norm_order_names, "and when"),
           real_setting("softcap", config.softcap, {0},
-                       "squash each logit s to C tanh(s / C); 0 for off")});
+                       "squash each logit s to C tanh(s / C); 0 for off"),
+          whole_setting("window", config.window, {0, a_size.most},
+                        "tokens that a query sees, with its own; 0 for all")});
   return table;
 }
 
@@ -67,8 +95,22 @@ Settings architecture_settings(GPTConfig& config) {
                  real_setting("rope-base", config.rope_base, above_zero, ""),
                  choice_setting("norm-place", config.norm_place, norm_place_names, ""),
                  choice_setting("branches", config.branches, branches_names, ""),
-                 whole_setting("window", config.window, {0, a_size.most}, ""),
-                 layers_setting("full-layers", config.full_layers)});
+
+                 layers_setting("full-layers", config.full_layers),
+                 real_setting("window-rope-base", config.window_rope_base, {0}, ""),
+                 real_setting("rotary-share", config.rotary_share, {0, 1}, ""),
+                 switch_setting("adjacent-pairs", config.adjacent_pairs, ""),
+                 real_setting("logit-divisor", config.logit_divisor, {0}, ""),
+                 switch_setting("layer-norm-bias", config.layer_norm_bias, ""),
+                 switch_setting("gains-from-zero", config.gains_from_zero, ""),
+                 switch_setting("scaled-embeddings", config.scaled_embeddings, ""),
+                 real_setting("output-scale", config.output_scale, any_number, ""),
+                 real_setting("output-softcap", config.output_softcap, {0}, ""),
+                 whole_setting("value-size", config.value_size, {0, a_size.most}, ""),
+                 switch_setting("direct-queries", config.direct_queries, ""),
+                 real_setting("latent-eps", config.latent_eps, {-1}, "")});
+  append(table, table_of(config.rope_scaling));
+  append(table, table_of(config.experts));
   return table;
 }
 

@@ -5,6 +5,9 @@
 
 namespace clearhead {
 
+// The window of a family's block, until the run's context is known.
+constexpr int64_t half_the_context = -1;
+
 // Those that a run has flags for.
 Settings architecture_flags(GPTConfig& config);
 // All that decide what a trained model computes.

@@ -47,6 +47,7 @@ void RunSettings::resolve() {
     model.context = initial_config ? std::min(sizes.context, model.positions) : sizes.context;
   if (initial_config && !model.learned_positions)
     model.positions = std::max(model.positions, model.context);
+  if (model.window == half_the_context) model.window = std::max<int64_t>(model.context / 2, 1);
   make_absolute(init);
   make_absolute(tokenizer);
   if (batch == 0) batch = sizes.batch;
@@ -65,6 +66,9 @@ Settings RunSettings::step_table() {
   Settings table = {
       choice_setting("preset", preset, preset_names, "the sizes that the next flags default to")
           .affects(Effect::logistics),
+      text_setting("family", family, "NAME",
+                   "give a new model the block of this model_type, such as gemma2")
+          .affects(Effect::sizes),
       whole_setting("context", model.context, a_size, "tokens in a window"),
       whole_setting("batch", batch, a_size, "windows in a step")};
   append(table, architecture_flags(model));
@@ -99,6 +103,8 @@ Settings RunSettings::table() {
           .formerly("true"),
       text_setting("init", init, "MODEL", "start from this model's weights, sizes and tokenizer")
           .affects(Effect::sizes),
+      whole_setting("calibrate", calibrate, {0, 1'000'000},
+                    "first fit a new QK-Norm's gains alone, on so many batches"),
       text_setting("tokenizer", tokenizer, "FILE",
                    "a tokenizer.json, or a MODEL that has one (bytes)")
           .affects(Effect::sizes),

@@ -51,6 +51,8 @@ struct RunSettings {
   MachineSettings machine;
 
   std::string init, tokenizer;  // as the user named them; empty for random weights, and for bytes
+  std::string family;           // whose block a new model has; empty for our own
+  int64_t calibrate = 0;
   std::optional<GPTConfig> initial_config;  // of `init`, once it has been read
 };
 

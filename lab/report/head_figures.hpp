@@ -23,7 +23,9 @@ Figures head_maps(const std::vector<RunHistory>& runs);
 Figures pattern_figures(const RunHistory& run, size_t number);
 
 // For `inspect`: the maps, and a figure of every head for each layer.
-Figures inspection_maps(const std::string& name, const Inspection& found);
+Figures inspection_maps(const Inspection& found);
 Figures layer_figures(const TensorFile& patterns);
+// Each measure against the models' steps, with a line for each group of layers.
+Figures series_figures(const std::vector<Inspection>& series);
 
 }  // namespace clearhead::reporting

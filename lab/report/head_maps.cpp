@@ -124,22 +124,26 @@ Figures head_maps(const std::vector<RunHistory>& runs) {
   return figures;
 }
 
-Figures inspection_maps(const std::string& name, const Inspection& found) {
-  const auto draw = [&](const std::string& title, const Tensor& by_head, const Quantity& quantity) {
+Figures inspection_maps(const Inspection& found) {
+  Figures figures;
+  const auto draw = [&](const HeadMeasure& measure) {
+    const Tensor& by_head = found.heads.at(measure.name);
     const std::vector<double> all = by_head.to_vector();
-    HeadValues values;
+    if (std::none_of(all.begin(), all.end(), [](double x) { return std::isfinite(x); })) return;
+    HeadValues values = {found.step.value_or(0), {}};
     for (auto layer = all.begin(); layer != all.end(); layer += by_head.size(1))
       values.by_layer.emplace_back(layer, layer + by_head.size(1));
-    return draw_map({fmt::format("{}_by_head", quantity.column), title, ""}, name, values, quantity,
-                    Axis(all, quantity.scale, 5));
+    const bool ran_away = *std::max_element(all.begin(), all.end()) > 100;
+    const Scale scale = ran_away             ? Scale::log
+                        : measure.is_largest ? Scale::linear
+                                             : Scale::from_zero;
+    figures.push_back(draw_map({fmt::format("{}_by_head", measure.name), measure.title, ""},
+                               found.name, values, {measure.name, measure.name, scale},
+                               Axis(all, scale, 5)));
   };
-  const std::vector<double> logits = found.max_logit.to_vector();
-  const bool ran_away = *std::max_element(logits.begin(), logits.end()) > 100;
-  return {draw("Max logit", found.max_logit,
-               {"max logit", "max_logit", ran_away ? Scale::log : Scale::linear}),
-          draw("Entropy", found.entropy, {"entropy (nats)", "entropy", Scale::from_zero}),
-          draw("Weight on the first token", found.first_token_weight,
-               {"weight", "first_token_weight", Scale::from_zero})};
+  std::for_each(text_measures.begin(), text_measures.end(), draw);
+  std::for_each(job_measures.begin(), job_measures.end(), draw);
+  return figures;
 }
 
 }  // namespace clearhead::reporting

@@ -138,12 +138,19 @@ class PageBuilder {
     add_heads(extremes, "Of the run with the lowest loss, and the one with the largest logit.");
   }
 
-  void add_inspection(const std::string& name, const Inspection& found,
-                      const TensorFile& patterns) {
-    add_heading("Layer by head", fmt::format("On a text of {}, with a loss of {} nats.",
-                                             counted(found.logits.size(0), "token"),
-                                             short_number(found.loss.item())));
-    add_grid(inspection_maps(name, found));
+  void add_inspection(const std::vector<Inspection>& series, const TensorFile& patterns) {
+    const Inspection& found = series.back();
+    add_heading("Findings", "");
+    for (const std::string& sentence : found.findings) body += element("p", sentence);
+    if (series.size() > 1) {
+      add_heading("From model to model",
+                  "The findings, the maps and the patterns are of the last.");
+      add_grid(series_figures(series));
+    }
+    add_heading("Layer by head",
+                fmt::format("On a text of {}, with a loss of {} nats.",
+                            counted(found.tokens, "token"), short_number(found.loss)));
+    add_grid(inspection_maps(found));
     add_heading("Attention patterns",
                 fmt::format("On its first {}. Point at a head to see where a token looks.",
                             counted(patterns.tensors.at("ids").numel(), "token")));
@@ -261,10 +268,10 @@ Page make_page(const std::string& title, const Contents& contents) {
   return finished_page(page_signature, title, std::move(builder));
 }
 
-Page make_page(const std::string& title, const Inspection& found, const TensorFile& patterns) {
+Page make_page(const std::vector<Inspection>& series, const TensorFile& patterns) {
   PageBuilder builder;
-  builder.add_inspection(title, found, patterns);
-  return finished_page(inspection_signature, title, std::move(builder));
+  builder.add_inspection(series, patterns);
+  return finished_page(inspection_signature, series.back().name, std::move(builder));
 }
 
 }  // namespace clearhead::reporting

@@ -18,6 +18,6 @@ struct Page {
 };
 
 Page make_page(const std::string& title, const Contents& contents);
-Page make_page(const std::string& title, const Inspection& found, const TensorFile& patterns);
+Page make_page(const std::vector<Inspection>& series, const TensorFile& patterns);
 
 }  // namespace clearhead::reporting

@@ -94,11 +94,15 @@ ReportSummary export_report(const std::vector<std::filesystem::path>& folders,
   return summary;
 }
 
-void export_inspection(const std::string& title, const Inspection& found,
-                       const TensorFile& patterns, const std::filesystem::path& out) {
+void require_replaceable_inspection(const std::filesystem::path& out) {
+  reporting::checked_parent(out, "--report", reporting::inspection_signature);
+}
+
+void export_inspection(const std::vector<Inspection>& series, const TensorFile& patterns,
+                       const std::filesystem::path& out) {
   std::filesystem::create_directories(
       reporting::checked_parent(out, "--report", reporting::inspection_signature));
-  replace_file(out, reporting::make_page(title, found, patterns).html);
+  replace_file(out, reporting::make_page(series, patterns).html);
 }
 
 }  // namespace clearhead

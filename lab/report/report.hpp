@@ -26,9 +26,10 @@ struct ReportSummary {
 ReportSummary export_report(const std::vector<std::filesystem::path>& folders,
                             const std::filesystem::path& out, const std::filesystem::path& charts);
 
-// The page of `inspect`, from sample_patterns() of the same text. It replaces only another such
+// The page of `inspect`, with sample_patterns() of the last model. It replaces only another such
 // page.
-void export_inspection(const std::string& title, const Inspection& found,
-                       const TensorFile& patterns, const std::filesystem::path& out);
+void require_replaceable_inspection(const std::filesystem::path& out);
+void export_inspection(const std::vector<Inspection>& series, const TensorFile& patterns,
+                       const std::filesystem::path& out);
 
 }  // namespace clearhead

@@ -5,6 +5,7 @@
 #include "lab/inference/patterns.hpp"
 #include "lab/records/diagnosis.hpp"
 #include "lab/records/metrics.hpp"
+#include "lab/runs/changed_model.hpp"
 #include "lab/runs/run_record.hpp"
 #include "lab/support/console.hpp"
 #include "lab/support/json_file.hpp"
@@ -18,6 +19,13 @@ namespace fs = std::filesystem;
 constexpr int64_t nothing_to_do = -1;
 constexpr const char* lock_name = ".lock";
 constexpr const char* resume_advice = ", or continue it with --resume";
+
+std::string first_few(const std::vector<std::string>& names) {
+  const auto shown = std::span(names).first(std::min<size_t>(names.size(), 8));
+  return fmt::format(
+      "{}{}.", fmt::join(shown, ", "),
+      shown.size() < names.size() ? fmt::format(" and {} more", names.size() - shown.size()) : "");
+}
 
 // One call of train_into. Whenever it is cut off, the files on the disk agree: run.json comes
 // before any metrics, a step's metrics before its checkpoint, and summary.json after both.
@@ -77,18 +85,19 @@ class FolderRun {
     const std::string changed = changes(before, record_, {Effect::recipe});
     options_.note(fmt::format("Forking {} after step {}, and changing {}.", parent.string(),
                               steps_done_, changed.empty() ? "nothing" : changed));
-    announce(found);
+    announce(found, parent / "model");
   }
 
   void initialise() const {
-    if (settings().initial_config) announce(trainer_.inherited());
+    require(settings().initial_config || settings().calibrate == 0,
+            "--calibrate is for a trained model, which --init or --fork gives");
+    if (settings().initial_config) announce(trainer_.inherited(), settings().initial_folder);
   }
 
-  void announce(const Inheritance& found) const {
-    if (!found.fresh.empty())
-      options_.note(fmt::format("Starting afresh: {}.", fmt::join(found.fresh, ", ")));
-    if (!found.dropped.empty())
-      options_.note(fmt::format("Left behind: {}.", fmt::join(found.dropped, ", ")));
+  void announce(const Inheritance& found, const fs::path& source) const {
+    if (!found.fresh.empty()) options_.note("Starting afresh: " + first_few(found.fresh));
+    if (!found.dropped.empty()) options_.note("Left behind: " + first_few(found.dropped));
+    weigh_change(source, trainer_, corpus_, options_.warn ? options_.warn : options_.note);
   }
 
   void require_same_run() {

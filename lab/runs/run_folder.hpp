@@ -14,6 +14,8 @@ struct RunOptions {
   std::function<void(const std::string&)> note = [](const std::string&) {};  // how the run starts
   // Called once the other files are written, to add report.html.
   std::function<void(const std::filesystem::path& folder)> write_page = [](const auto&) {};
+  // The few notes that matter even in a sweep. Without this, they go to `note`.
+  std::function<void(const std::string&)> warn = {};
 };
 
 // The trainer must be fresh. A run that has already ended is left as it is. Under MPI the leader

@@ -18,6 +18,7 @@ std::pair<RunSetup, Setting::Words> setup_of(const Json& run, const std::filesys
   reading(file, [&] {
     settings.init = run.value("init", "");
     settings.tokenizer = run.value("tokenizer", "");
+    settings.family = run.value("family", "");
     settings.source_hash = run.value("source_hash", "");
   });
   settings.read_sources(std::filesystem::exists(folder / "model") ? folder / "model" : "");

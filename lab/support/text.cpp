@@ -36,7 +36,8 @@ void normalise_line_ends(std::string& text, size_t start) {
 
 // A chunk at a time, so that a large file is never held twice.
 void append_decoded(const std::filesystem::path& path, const std::string& encoding,
-                    bool keeps_utf8_mark, std::string& text, const StartCheck& check) {
+                    bool keeps_utf8_mark, std::string& text, const StartCheck& check,
+                    size_t enough) {
   constexpr int64_t chunk = 1 << 16;
   File file(path, File::Mode::read);
   std::vector<char> bytes(chunk), converted(chunk);
@@ -79,7 +80,7 @@ void append_decoded(const std::filesystem::path& path, const std::string& encodi
           "windows-1252, or save it as UTF-8",
           path.string(), source_encoding, chunk_offset + (source - bytes.data()) - bad_bytes);
     }
-    if (is_last) break;
+    if (is_last || text.size() >= enough) break;
     chunk_offset += std::exchange(count, file.read(bytes.data(), chunk));
     source = bytes.data();
   }
@@ -88,15 +89,15 @@ void append_decoded(const std::filesystem::path& path, const std::string& encodi
 }  // namespace
 
 void append_text_file(const std::filesystem::path& path, const std::string& encoding,
-                      std::string& text, const StartCheck& check) {
+                      std::string& text, const StartCheck& check, size_t enough) {
   const size_t start = text.size();
-  append_decoded(path, encoding, false, text, check);
+  append_decoded(path, encoding, false, text, check, enough);
   normalise_line_ends(text, start);
 }
 
 std::string exact_text(const std::filesystem::path& path, const std::string& encoding) {
   std::string text;
-  append_decoded(path, encoding, true, text, {});
+  append_decoded(path, encoding, true, text, {}, text.npos);
   return text;
 }
 

@@ -12,8 +12,10 @@ using StartCheck = std::function<void(std::string_view bytes)>;
 
 // Appends the file's text as UTF-8, with "\n" for each line end. A byte-order mark overrides
 // `encoding`, and is dropped. Bytes that the encoding does not allow are refused, by offset.
+// It may stop early once the text has `enough` bytes.
 void append_text_file(const std::filesystem::path& path, const std::string& encoding,
-                      std::string& text, const StartCheck& check = {});
+                      std::string& text, const StartCheck& check = {},
+                      size_t enough = std::string::npos);
 // The same with the line ends as they are, and UTF-8's mark kept as the character that it is.
 std::string exact_text(const std::filesystem::path& path, const std::string& encoding);
 

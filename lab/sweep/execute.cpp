@@ -6,6 +6,7 @@
 
 #include "lab/report/report.hpp"
 #include "lab/runs/run_folder.hpp"
+#include "lab/support/console.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/sweep/results.hpp"
 #include "lab/training/memory_estimate.hpp"
@@ -97,7 +98,9 @@ class Workers {
         {.resume = true,
          .should_stop = [&](int64_t /*steps_done*/) { return options_.should_stop(); },
          .observer = count_step,
-         .write_page = write_own_report});
+         .write_page = write_own_report,
+         .warn =
+             [&](const std::string& text) { print_note("{}: {}\n", std::string(run.dir), text); }});
   }
 
   Sweep& sweep_;

@@ -37,10 +37,11 @@ std::vector<RunSetup> product_of(const RunSetup& base, const Arm& arm) {
   };
   // The other flags are laid over an initial model's settings. Seeds change fastest, and then
   // rates.
-  for (const char* name : {"init", "tokenizer"}) multiply_by(name);
+  const std::set<std::string> first = {"family", "init", "tokenizer"};
+  for (const std::string& name : first) multiply_by(name);
   for (RunSetup& run : runs) run.read_sources();
   for (const auto& [name, values] : arm.values) {
-    if (name != "init" && name != "tokenizer" && name != "lr" && name != "seed") multiply_by(name);
+    if (!first.contains(name) && name != "lr" && name != "seed") multiply_by(name);
   }
   for (const char* name : {"lr", "seed"}) multiply_by(name);
   return runs;

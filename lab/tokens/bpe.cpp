@@ -59,18 +59,24 @@ int32_t token_id(const Json& value) {
   return value;
 }
 
-BytePairEncoding::BytePairEncoding(const Json& model)
-    : fuses_unknown_(value_or(model, "fuse_unk", false)) {
+BytePairEncoding::BytePairEncoding(const Json& model, bool is_byte_level)
+    : is_byte_level_(is_byte_level), fuses_unknown_(value_or(model, "fuse_unk", false)) {
   require_among(model, "type", {"BPE"});
   require_among(model, "dropout", {0});
   require_among(model, "continuing_subword_prefix", {""});
   require_among(model, "end_of_word_suffix", {""});
-  require_among(model, "byte_fallback", {false});
   const Json& vocabulary = model.at("vocab");
   require(vocabulary.is_object(), "its vocab is not a JSON object");
   for (int byte = 0; byte < 256; ++byte) {
-    const std::string spelling = spelling_of(byte);
-    of_byte_[byte] = vocabulary.contains(spelling) ? token_id(vocabulary[spelling]) : no_token;
+    const std::string spelling =
+        is_byte_level ? spelling_of(byte) : fmt::format("<0x{:02X}>", byte);
+    const bool is_usable = is_byte_level || value_or(model, "byte_fallback", false);
+    of_byte_[byte] =
+        is_usable && vocabulary.contains(spelling) ? token_id(vocabulary[spelling]) : no_token;
+  }
+  for (const auto& item : vocabulary.items()) {
+    if (!is_byte_level && item.key().size() <= 4)
+      of_character_[item.key()] = token_id(item.value());
   }
   if (const auto unknown = value_or<std::string>(model, "unk_token", "");
       vocabulary.contains(unknown) && !unknown.empty()) {
@@ -78,7 +84,7 @@ BytePairEncoding::BytePairEncoding(const Json& model)
   }
   if (value_or(model, "ignore_merges", false)) {
     for (const auto& item : vocabulary.items())
-      whole_words_[bytes_spelled(item.key())] = token_id(item.value());
+      whole_words_[is_byte_level ? bytes_spelled(item.key()) : item.key()] = token_id(item.value());
   }
   read_merges(model.at("merges"), vocabulary);
 }
@@ -103,16 +109,26 @@ const BytePairEncoding::Merge* BytePairEncoding::merge_of(int32_t left, int32_t 
   return found == merges_.end() ? nullptr : &found->second;
 }
 
-// Some vocabularies lack a few bytes. With no unknown token, those are left out, as `tokenizers`
-// does.
-std::vector<int32_t> BytePairEncoding::byte_tokens(const std::string& word) const {
+// A character with no token of its own is spelled in bytes. What cannot be is unknown, and with no
+// unknown token it is left out, as `tokenizers` does.
+std::vector<int32_t> BytePairEncoding::first_tokens(const std::string& word) const {
   std::vector<int32_t> tokens;
+  const auto token_of = [&](char byte) { return of_byte_[static_cast<unsigned char>(byte)]; };
   bool follows_unknown = false;
-  for (const unsigned char byte : word) {
-    const bool is_known = of_byte_[byte] != no_token;
-    if (is_known) tokens.push_back(of_byte_[byte]);
-    if (!is_known && unknown_ != no_token && !(fuses_unknown_ && follows_unknown))
+  for (size_t start = 0, end = 0; start < word.size(); start = end) {
+    for (++end; !is_byte_level_ && (word[end] & 0xC0) == 0x80;) ++end;
+    const std::string unit = word.substr(start, end - start);
+    const auto whole = is_byte_level_ ? of_character_.end() : of_character_.find(unit);
+    const bool is_known = whole != of_character_.end() ||
+                          std::none_of(unit.begin(), unit.end(),
+                                       [&](char byte) { return token_of(byte) == no_token; });
+    if (whole != of_character_.end()) {
+      tokens.push_back(whole->second);
+    } else if (is_known) {
+      for (const char byte : unit) tokens.push_back(token_of(byte));
+    } else if (unknown_ != no_token && !(fuses_unknown_ && follows_unknown)) {
       tokens.push_back(unknown_);
+    }
     follows_unknown = !is_known;
   }
   return tokens;
@@ -123,7 +139,7 @@ std::vector<int32_t> BytePairEncoding::byte_tokens(const std::string& word) cons
 void BytePairEncoding::encode(const std::string& word, TokenIds& ids) const {
   if (const auto whole = whole_words_.find(word); whole != whole_words_.end())
     return ids.push_back(whole->second);
-  std::vector<int32_t> tokens = byte_tokens(word);
+  std::vector<int32_t> tokens = first_tokens(word);
   const auto count = static_cast<int32_t>(tokens.size());
   std::vector<int32_t> before(count), after(count);
   std::iota(before.begin(), before.end(), -1);

@@ -1,5 +1,6 @@
-// Byte-pair encoding. A word starts as a token for each byte, and then neighbours are merged,
-// always the pair that stands earliest in the list of merges, until no listed pair is left.
+// Byte-pair encoding. A word starts as a token for each byte or each character, and then neighbours
+// are merged, always the pair that stands earliest in the list of merges, until no listed pair is
+// left.
 #pragma once
 
 #include <array>
@@ -23,7 +24,8 @@ std::int32_t token_id(const nlohmann::json& value);
 
 class BytePairEncoding {
  public:
-  explicit BytePairEncoding(const nlohmann::json& model);  // the "model" of a tokenizer.json
+  BytePairEncoding(const nlohmann::json& model,
+                   bool is_byte_level);  // the "model" of a tokenizer.json
 
   // In time n log n, however long the word.
   void encode(const std::string& word, TokenIds& ids) const;
@@ -37,9 +39,12 @@ class BytePairEncoding {
 
   void read_merges(const nlohmann::json& merges, const nlohmann::json& vocabulary);
   const Merge* merge_of(std::int32_t left, std::int32_t right) const;
-  std::vector<std::int32_t> byte_tokens(const std::string& word) const;
+  std::vector<std::int32_t> first_tokens(const std::string& word) const;
 
-  std::array<std::int32_t, 256> of_byte_{};
+  bool is_byte_level_;
+  std::array<std::int32_t, 256>
+      of_byte_{};  // over characters, these are the fallback's <0x00> to <0xFF>
+  std::unordered_map<std::string, std::int32_t> of_character_;
   std::unordered_map<std::uint64_t, Merge> merges_;
   std::unordered_map<std::string, std::int32_t>
       whole_words_;  // if the file lets them skip the merges

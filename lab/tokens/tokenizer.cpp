@@ -3,6 +3,8 @@
 #include "lab/support/json_file.hpp"
 #include "lab/support/text.hpp"
 #include "lab/tokens/added_tokens.hpp"
+#include "lab/tokens/decoder.hpp"
+#include "lab/tokens/normaliser.hpp"
 #include "lab/tokens/words.hpp"
 #include "tensor/file.hpp"
 
@@ -33,12 +35,12 @@ struct Tokenizer::Parts {
       : source(std::move(text)),
         normalise(value_or(file, "normalizer", Json())),
         cutter(value_or(file, "pre_tokenizer", Json())),
-        encoding(file.at("model")) {
-    if (has_entry(file, "decoder"))
-      reading("decoder", [&] { require_among(file["decoder"], "type", {"ByteLevel"}); });
+        encoding(file.at("model"), cutter.is_byte_level()),
+        decoder(value_or(file, "decoder", Json()), cutter.is_byte_level()) {
     for (const auto& item : file["model"]["vocab"].items()) {
       const int32_t id = token_id(item.value());
-      require(bytes.emplace(id, bytes_spelled(item.key())).second, "two tokens have the id {}", id);
+      require(bytes.emplace(id, decoder.bytes_of(item.key())).second, "two tokens have the id {}",
+              id);
       size = std::max<int64_t>(size, id + 1);
     }
     for (const Json& token : value_or(file, "added_tokens", Json::array())) add_token(token);
@@ -57,7 +59,7 @@ struct Tokenizer::Parts {
     }
     added_ids.insert(found.id);
     added_by_text[content] = found.id;
-    bytes[found.id] = content;
+    bytes[found.id] = cutter.is_byte_level() ? content : decoder.bytes_of(content);
     size = std::max(size, found.id + 1);
   }
 
@@ -84,12 +86,18 @@ struct Tokenizer::Parts {
     }
   }
 
-  void encode(const std::string& text, TokenIds& ids) const {
+  void encode(const std::string& text, bool continues, TokenIds& ids) const {
+    const size_t before = ids.size();
     const auto encode_words = [&](const std::string& piece) {
-      cutter.cut(piece, [&](const std::string& word) { encoding.encode(word, ids); });
+      using Place = WordCutter::Place;
+      const Place place = ids.size() > before ? Place::after_token
+                          : continues         ? Place::continuing
+                                              : Place::start;
+      cutter.cut(piece, place, [&](const std::string& word) { encoding.encode(word, ids); });
     };
     added.find(text, ids, [&](const std::string& piece) {
-      added_after_normalising.find(normalise(piece), ids, encode_words);
+      added_after_normalising.find(normalise(piece, continues && ids.size() == before), ids,
+                                   encode_words);
     });
   }
 
@@ -97,6 +105,7 @@ struct Tokenizer::Parts {
   Normaliser normalise;
   WordCutter cutter;
   BytePairEncoding encoding;
+  Decoder decoder;
   AddedTokens added, added_after_normalising;
   std::set<int64_t> added_ids;
   std::map<std::string, int64_t> added_by_text;
@@ -118,6 +127,17 @@ Tokenizer Tokenizer::from_json(std::string text) {
 }
 
 TokenIds Tokenizer::encode(std::string_view text, bool framed) const {
+  return encode(text, framed, false);
+}
+
+// Byte-level tokenizers start each part afresh, which is part of the format of their runs.
+TokenIds Tokenizer::encode_more(std::string_view text) const {
+  return encode(text, false, !is_bytes() && !parts_->cutter.is_byte_level());
+}
+
+TokenIds Tokenizer::opening() const { return is_bytes() ? TokenIds() : parts_->opening; }
+
+TokenIds Tokenizer::encode(std::string_view text, bool framed, bool continues) const {
   constexpr size_t most_bytes = 1 << 30;
   require(text.size() <= most_bytes, "a text to tokenize at once may have at most {} bytes",
           most_bytes);
@@ -128,7 +148,7 @@ TokenIds Tokenizer::encode(std::string_view text, bool framed) const {
   }
   require(valid_utf8(text) == text, "the text to tokenize is not UTF-8");
   if (framed) ids = parts_->opening;
-  parts_->encode(std::string(text), ids);
+  parts_->encode(std::string(text), continues, ids);
   if (framed) ids.insert(ids.end(), parts_->closing.begin(), parts_->closing.end());
   return ids;
 }
@@ -142,6 +162,8 @@ std::string Tokenizer::bytes_of(int64_t id) const {
 std::string Tokenizer::decode(const TokenIds& ids) const {
   std::string bytes;
   for (const int64_t id : ids) bytes += bytes_of(id);
+  if (!is_bytes() && parts_->decoder.strips_first_space() && bytes.starts_with(' '))
+    bytes.erase(0, 1);
   return valid_utf8(bytes);
 }
 

@@ -1,4 +1,5 @@
-// Between text and token ids: byte-level BPE, as a tokenizer.json of Hugging Face describes it.
+// Between text and token ids: BPE over bytes or over characters, as a tokenizer.json of Hugging
+// Face describes it.
 #pragma once
 
 #include <cstdint>
@@ -23,6 +24,9 @@ class Tokenizer {
   // For up to 1 GiB of UTF-8. Some tokenizers put a frame round a whole text, such as a start
   // token.
   std::vector<std::int64_t> encode(std::string_view text, bool framed = true) const;
+  // A later part of a text, with no frame, and no mark for a space put before it.
+  std::vector<std::int64_t> encode_more(std::string_view text) const;
+  std::vector<std::int64_t> opening() const;  // the frame's tokens before a text
   // A token's bytes may be part of a character. An id that is not in the vocabulary has none.
   std::string bytes_of(std::int64_t id) const;
   std::string decode(const std::vector<std::int64_t>& ids) const;  // to valid UTF-8
@@ -34,6 +38,8 @@ class Tokenizer {
   std::string json() const;  // its tokenizer.json
 
  private:
+  std::vector<std::int64_t> encode(std::string_view text, bool framed, bool continues) const;
+
   struct Parts;
   std::shared_ptr<const Parts> parts_;
 };

@@ -5,56 +5,25 @@
 namespace clearhead {
 namespace {
 
-constexpr size_t most_steps = 16, longest_pattern = 4096;
+constexpr size_t most_steps = 16;
 
 // GPT-2's, which the ByteLevel step has built in: contractions; letters, digits or other marks,
 // each with the space before them; and whitespace, less the last space before a word.
 constexpr const char* byte_level_pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
-std::unique_ptr<icu::RegexPattern> compile_pattern(const std::string& pattern, uint32_t flags = 0) {
-  require(pattern.size() <= longest_pattern, "a pattern is over the limit of {} bytes",
-          longest_pattern);
-  UErrorCode status = U_ZERO_ERROR;
-  std::unique_ptr<icu::RegexPattern> compiled(
-      icu::RegexPattern::compile(icu::UnicodeString::fromUTF8(pattern), flags, status));
-  require(U_SUCCESS(status), "the pattern {} cannot be used: {}", excerpt(pattern),
-          u_errorName(status));
-  return compiled;
+// The place of the entry's value among the names.
+size_t index_among(const Json& step, const char* key, const std::vector<Json>& names,
+                   size_t fallback) {
+  require_among(step, key, names);
+  return has_entry(step, key) ? std::find(names.begin(), names.end(), step[key]) - names.begin()
+                              : fallback;
 }
 
 }  // namespace
 
-Normaliser::Normaliser(const Json& description) {
-  if (!description.is_null()) add(description);
-}
-
-void Normaliser::add(const Json& step) {
-  const std::string type = step.at("type");
-  if (type == "Sequence") {
-    for (const Json& inner : step.at("normalizers")) add(inner);
-    return;
-  }
-  require(type == "NFC", "the normalizer {} is not supported", excerpt(type));
-  UErrorCode status = U_ZERO_ERROR;
-  form_ = icu::Normalizer2::getNFCInstance(status);
-  if (U_FAILURE(status))
-    throw Failure(fmt::format("ICU cannot normalise: {}", u_errorName(status)));
-}
-
-std::string Normaliser::operator()(const std::string& text) const {
-  if (form_ == nullptr) return text;
-  std::string normal;
-  icu::StringByteSink<std::string> sink(&normal);
-  UErrorCode status = U_ZERO_ERROR;
-  form_->normalizeUTF8(0, text, sink, nullptr, status);
-  return normal;
-}
-
 WordCutter::WordCutter(const Json& description) {
   if (!description.is_null()) add(description);
-  require(is_byte_level_,
-          "it has no ByteLevel pre_tokenizer, and only byte-level BPE is supported");
 }
 
 void WordCutter::add(const Json& step) {
@@ -65,57 +34,91 @@ void WordCutter::add(const Json& step) {
     for (const Json& inner : step.at("pretokenizers")) add(inner);
   } else if (type == "ByteLevel") {
     is_byte_level_ = true;
-    steps_.push_back(
-        {value_or(step, "use_regex", true) ? compile_pattern(byte_level_pattern) : nullptr,
-         value_or(step, "add_prefix_space", true)});
+    steps_.push_back({.pattern = value_or(step, "use_regex", true)
+                                     ? compile_pattern(byte_level_pattern)
+                                     : nullptr,
+                      .leading_space = value_or(step, "add_prefix_space", true) ? Prefix::always
+                                                                                : Prefix::never});
+  } else if (type == "Metaspace") {
+    add_metaspace(step);
   } else if (type == "Digits") {
     steps_.push_back(
         {compile_pattern(value_or(step, "individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)")});
   } else {
     require(type == "Split", "the pre_tokenizer {} is not supported", excerpt(type));
-    const bool keeps_only_matches =
-        value_or(step, "invert", false) && step.at("behavior") == "Removed";
-    if (!keeps_only_matches) require_among(step, "behavior", {"Isolated"});
-    const Json& pattern = step.at("pattern");
-    steps_.push_back({pattern.contains("Regex")
-                          ? compile_pattern(pattern["Regex"])
-                          : compile_pattern(pattern.at("String"), UREGEX_LITERAL),
-                      false, keeps_only_matches});
+    const size_t joins = index_among(
+        step, "behavior",
+        {"Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous"}, 0);
+    steps_.push_back({read_pattern(step.at("pattern")), static_cast<Joins>(joins),
+                      value_or(step, "invert", false)});
   }
 }
 
-void WordCutter::cut(const std::string& text, const Visitor& visit) const {
+void WordCutter::add_metaspace(const Json& step) {
+  const Json mark = step.value("replacement", Json());
+  const icu::UnicodeString letters =
+      icu::UnicodeString::fromUTF8(mark.is_string() ? mark.get<std::string>() : "");
+  require(letters.length() == 1, "Metaspace needs one character as its replacement, not {}",
+          excerpt(mark));
+  const size_t prefix = index_among(step, "prepend_scheme", {"never", "first", "always"}, 2);
+  steps_.push_back(
+      {.pattern = value_or(step, "split", true) ? read_pattern({{"String", mark}}) : nullptr,
+       .match_joins = Joins::the_next,
+       .space = letters[0],
+       .leading_space =
+           value_or(step, "add_prefix_space", true) ? static_cast<Prefix>(prefix) : Prefix::never});
+}
+
+void WordCutter::cut(const std::string& text, Place place, const Visitor& visit) const {
   UErrorCode status = U_ZERO_ERROR;
-  Matchers matchers;
+  Cutting cutting = {{}, visit};
   for (const Step& step : steps_) {
-    matchers.emplace_back(step.pattern ? step.pattern->matcher(status) : nullptr);
+    cutting.matchers.emplace_back(step.pattern ? step.pattern->matcher(status) : nullptr);
     if (step.pattern)
-      matchers.back()->setStackLimit(1 << 29, status);  // a long run of spaces fills it
+      cutting.matchers.back()->setStackLimit(1 << 29, status);  // a long run of spaces fills it
   }
-  cut_from(0, icu::UnicodeString::fromUTF8(text), matchers, visit);
+  cut_from(0, icu::UnicodeString::fromUTF8(text), place, cutting);
 }
 
-void WordCutter::cut_from(size_t step, icu::UnicodeString piece, const Matchers& matchers,
-                          const Visitor& visit) const {
+void WordCutter::cut_from(size_t number, icu::UnicodeString piece, Place place,
+                          const Cutting& cutting) const {
   if (piece.length() == 0) return;
-  if (std::string word; step == steps_.size()) return visit(piece.toUTF8String(word));
-  if (steps_[step].adds_leading_space && piece[0] != u' ') piece.insert(0, u' ');
-  const auto pass_on = [&](int32_t start, int32_t end) {
-    cut_from(step + 1, piece.tempSubStringBetween(start, end), matchers, visit);
-  };
-  int32_t done = 0;
-  if (icu::RegexMatcher* matcher = matchers[step].get()) {
-    UErrorCode status = U_ZERO_ERROR;
-    // ICU counts in 10,000 steps. This allows 100 for each character, where real patterns take 10.
-    matcher->reset(piece).setTimeLimit(2 + piece.length() / 100, status);
-    while (matcher->find(status) != 0) {
-      if (!steps_[step].keeps_only_matches) pass_on(done, matcher->start(status));
-      pass_on(matcher->start(status), done = matcher->end(status));
-    }
-    require(U_SUCCESS(status), "the tokenizer's pattern is too costly on this text: {}",
-            u_errorName(status));
+  if (std::string word; number == steps_.size()) return cutting.visit(piece.toUTF8String(word));
+  const Step& step = steps_[number];
+  for (int32_t i = 0; step.space != u' ' && i < piece.length(); ++i) {
+    if (piece[i] == u' ') piece.setCharAt(i, step.space);
   }
-  if (!steps_[step].keeps_only_matches) pass_on(done, piece.length());
+  const bool wants_space = step.leading_space == Prefix::always
+                               ? place != Place::continuing
+                               : step.leading_space == Prefix::first && place == Place::start;
+  if (wants_space && piece[0] != step.space) piece.insert(0, step.space);
+
+  // The matches and the gaps between them come in turn, and each starts a word or joins the last.
+  int32_t start = 0, done = 0;
+  std::optional<bool> after_match;
+  const auto end_word = [&] {
+    cut_from(number + 1, piece.tempSubStringBetween(start, done),
+             start == 0 ? place : Place::after_token, cutting);
+    start = done;
+  };
+  const auto take = [&](int32_t end, bool is_match) {
+    const bool joins =
+        (step.match_joins == Joins::the_previous && is_match && after_match == false) ||
+        (step.match_joins == Joins::the_next && !is_match && after_match == true) ||
+        (step.match_joins == Joins::its_like && after_match == is_match);
+    if (!joins) end_word();
+    done = end;
+    if (step.match_joins == Joins::is_removed && is_match) start = end;
+    after_match = is_match;
+  };
+  if (step.pattern) {
+    for_each_match(*cutting.matchers[number], piece, [&](int32_t first, int32_t end) {
+      if (first > done) take(first, step.is_inverted);
+      take(end, !step.is_inverted);
+    });
+  }
+  if (done < piece.length()) take(piece.length(), step.is_inverted);
+  end_word();
 }
 
 }  // namespace clearhead

@@ -1,48 +1,47 @@
-// What a tokenizer does before it merges bytes: it normalises a text, and cuts it into words that
-// no token may straddle. ICU does the work of both.
+// Cutting a text into words, which no token may straddle.
 #pragma once
 
-#include <unicode/normalizer2.h>
-#include <unicode/regex.h>
-
-#include <functional>
-#include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
+#include "lab/tokens/pattern.hpp"
+
 namespace clearhead {
-
-class Normaliser {
- public:
-  explicit Normaliser(const nlohmann::json& description);  // the "normalizer" of a tokenizer.json
-  std::string operator()(const std::string& text) const;
-
- private:
-  void add(const nlohmann::json& step);
-
-  const icu::Normalizer2* form_ = nullptr;
-};
 
 class WordCutter {
  public:
   using Visitor = std::function<void(const std::string& word)>;
+  // Where a piece of text stands, which decides whether a mark for a space is put before it.
+  enum class Place : std::uint8_t { start, after_token, continuing };
 
-  explicit WordCutter(const nlohmann::json& description);  // the "pre_tokenizer"
-  void cut(const std::string& text, const Visitor& visit) const;
+  explicit WordCutter(
+      const nlohmann::json& description);  // the "pre_tokenizer" of a tokenizer.json
+  void cut(const std::string& text, Place place, const Visitor& visit) const;
+  // Or else the words are characters, and their tokens are spelled as they are.
+  bool is_byte_level() const { return is_byte_level_; }
 
  private:
-  // Each step cuts up the pieces that the one before it made: at both ends of every match.
+  // What becomes of a match.
+  enum class Joins : std::uint8_t { nothing, is_removed, the_previous, the_next, its_like };
+  enum class Prefix : std::uint8_t { never, first, always };
+
+  // Each step cuts up the pieces that the one before it made.
   struct Step {
-    std::unique_ptr<icu::RegexPattern> pattern;  // null to cut nowhere
-    bool adds_leading_space = false;
-    bool keeps_only_matches = false;
+    Pattern pattern;  // null to cut nowhere
+    Joins match_joins = Joins::nothing;
+    bool is_inverted = false;
+    char16_t space = u' ';  // what a space is written as
+    Prefix leading_space = Prefix::never;
   };
-  using Matchers = std::vector<std::unique_ptr<icu::RegexMatcher>>;
+
+  struct Cutting {
+    std::vector<std::unique_ptr<icu::RegexMatcher>> matchers;
+    const Visitor& visit;
+  };
 
   void add(const nlohmann::json& step);
-  void cut_from(size_t step, icu::UnicodeString piece, const Matchers& matchers,
-                const Visitor& visit) const;
+  void add_metaspace(const nlohmann::json& step);
+  void cut_from(size_t step, icu::UnicodeString piece, Place place, const Cutting& cutting) const;
 
   std::vector<Step> steps_;
   bool is_byte_level_ = false;

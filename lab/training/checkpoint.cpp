@@ -36,9 +36,9 @@ void write_tensors(const fs::path& folder, const Trainer& trainer, int64_t steps
   const fs::path state = state_path(folder, steps);
   fs::create_directories(state.parent_path());
   write_safetensors(state, {training_state(trainer)});
-  write_safetensors(
-      folder / "model.safetensors",
-      {stored_weights(trainer.model(), family_in(folder)), {{"format", "pt"}, {"steps", steps}}});
+  write_safetensors(folder / "model.safetensors",
+                    {joined(stored_weights(trainer.model(), family_in(folder))),
+                     {{"format", "pt"}, {"steps", steps}}});
   for (const fs::path& other : fs::directory_iterator(state.parent_path())) {
     if (other != state) fs::remove(other);
   }
@@ -46,7 +46,7 @@ void write_tensors(const fs::path& folder, const Trainer& trainer, int64_t steps
 
 // Copies the file's tensors into those of their name and shape, a few rows at a time, so that
 // nothing is held twice. What is optional may be absent.
-Inheritance read_what_fits(const fs::path& path, const NamedTensors& destinations) {
+Inheritance read_what_fits(const fs::path& path, const StoredWeights& destinations) {
   SafetensorsReader file(path);
   Inheritance found;
   for (const auto& [name, destination] : destinations) {
@@ -70,7 +70,9 @@ std::pair<Inheritance, Inheritance> read_checkpoint(const fs::path& folder,
   const std::string steps = std::map(SafetensorsReader(path).metadata())["steps"];
   Inheritance weights = read_what_fits(path, stored_weights(trainer.model(), family_in(folder)));
   reading(path.string(), [&] { whole_setting("STEPS", weights.steps_done, {0}, "").set({steps}); });
-  return {weights, read_what_fits(state_path(folder, steps), training_state(trainer))};
+  StoredWeights state;
+  for (const auto& [name, x] : training_state(trainer)) state[name] = {{x}};
+  return {weights, read_what_fits(state_path(folder, steps), state)};
 }
 
 }  // namespace

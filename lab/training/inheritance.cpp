@@ -1,6 +1,5 @@
 #include "lab/training/inheritance.hpp"
 
-#include "autograd/ops/in_place.hpp"
 #include "lab/models/config_file.hpp"
 #include "lab/models/model_folder.hpp"
 #include "lab/models/weight_names.hpp"
@@ -11,12 +10,12 @@ Started start_model(GPT& model, const std::filesystem::path& folder, const Plugi
                     const FlagValues& flags) {
   if (folder.empty()) return {add_plugins(model, plugins, flags), {}};
   const Family& family = family_in(folder);
-  NamedTensors theirs = stored_weights(load_model(folder, plugins), family);
+  StoredWeights theirs = stored_weights(load_model(folder, plugins), family);
   std::set<std::string> filled;
   const auto take_what_fits = [&] {
     for (const auto& [name, weight] : stored_weights(model, family)) {
       if (!theirs.contains(name) || theirs[name].shape() != weight.shape()) continue;
-      assign(weight, theirs.extract(name).mapped());
+      weight.fill(theirs.extract(name).mapped().joined());
       filled.insert(name);
     }
   };

@@ -32,7 +32,7 @@ Measurements probe(const Trainer& trainer, const Tensor& windows) {
   for (const auto& [name, values] : by_layer)
     probed[name] = stack(values).to(Device::cpu).to(DType::f64);
   const Measurements measured = trainer.measure(windows, true);
-  for (const char* name : {"q_norm", "k_norm", "first_token_weight"})
+  for (const char* name : {"q_norm", "k_norm", "row_spread", "first_token_weight"})
     probed[name] = measured.at(name);
   return probed;
 }

@@ -9,7 +9,7 @@ namespace clearhead {
 Tensor spectral_norm(const Tensor& matrices);
 
 // For each layer and head, with the present weights: wq_spectral, wq_frobenius, wk_spectral and
-// wk_frobenius; and over these windows, q_norm, k_norm and first_token_weight.
+// wk_frobenius; and over these windows, q_norm, k_norm, row_spread and first_token_weight.
 Measurements probe(const Trainer& trainer, const Tensor& windows);
 
 }  // namespace clearhead

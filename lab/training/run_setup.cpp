@@ -26,7 +26,17 @@ void hash_weights(const fs::path& folder, Hash& hash) {
 }  // namespace
 
 void RunSetup::read_sources(const fs::path& checkpoint) {
-  if (init.empty() && tokenizer.empty()) return;
+  if (!init.empty() || !tokenizer.empty()) read_folders(checkpoint);
+  if (family.empty()) return;
+  require(init.empty(), "--family is for a new model, and the --init model has its own");
+  reading("--family", [&] { model = family_named(family).block(model); });
+  Json config = initial_files.contains("config.json") ? Json::parse(initial_files["config.json"])
+                                                      : Json::object();
+  config["model_type"] = family;
+  initial_files["config.json"] = config.dump();
+}
+
+void RunSetup::read_folders(const fs::path& checkpoint) {
   if (!init.empty()) initial_folder = checkpoint.empty() ? find_model(init) : checkpoint;
   const fs::path with_tokenizer = !checkpoint.empty() ? checkpoint
                                   : tokenizer.empty() ? initial_folder

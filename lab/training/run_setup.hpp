@@ -8,9 +8,9 @@
 namespace clearhead {
 
 struct RunSetup : RunSettings {
-  // Reads the architecture of `init`, which takes the place of `model`, and the tokenizer. Settings
-  // that should differ from that model's come after this. A run's own checkpoint may stand in for
-  // both.
+  // Reads the architecture of `init` or `family`, which takes the place of `model`, and the
+  // tokenizer. Settings that should differ from that model's come after this. A run's own
+  // checkpoint may stand in for both.
   void read_sources(const std::filesystem::path& checkpoint = {});
   RunSetup resolved() const;
   Corpus read_corpus() const;
@@ -21,6 +21,9 @@ struct RunSetup : RunSettings {
   std::string source_hash;                           // of the tokenizer and the initial weights
   std::filesystem::path initial_folder;              // whose weights a new trainer takes, if any
   std::map<std::string, std::string> initial_files;  // see files_to_inherit
+
+ private:
+  void read_folders(const std::filesystem::path& checkpoint);
 };
 
 }  // namespace clearhead

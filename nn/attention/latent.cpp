@@ -23,26 +23,30 @@ GPTConfig with_head_size(GPTConfig config, int64_t size) {
 
 LatentAttention::LatentAttention(const GPTConfig& config, RandomKey key)
     : config_(as_latent(config)),
-      q_latent_norm_(config_.q_rank, config.eps),
-      kv_latent_norm_(config_.kv_rank, config.eps),
+      kv_latent_norm_(config_.kv_rank, config_.latent_eps),
       content_norm_(make_qk_norm(config_)),
       rotary_norm_(make_qk_norm(with_head_size(config_, config_.rope_dim))) {
   const GPTConfig& c = config_;
   const int64_t content = c.heads * c.head_size;
   const double deviation = GPTConfig::weight_deviation;
-  down_ = add_matrix({{"dq", c.q_rank}, {"dkv", c.kv_rank}, {"kr", c.rope_dim}}, c.width, deviation,
-                     key);
-  q_up_ = add_matrix({{"uq", content}, {"qr", c.heads * c.rope_dim}}, c.q_rank, deviation, key);
-  kv_up_ = add_matrix({{"uk", content}, {"uv", content}}, c.kv_rank, deviation, key);
-  out_ = add_matrix({{"out", c.width}}, content, c.residual_deviation(), key);
-  add_module("q_latent_norm", q_latent_norm_);
+  const int64_t values = c.heads * c.value_size;
+  std::vector<RowSlice> down = {{"dkv", c.kv_rank}, {"kr", c.rope_dim}};
+  if (!c.direct_queries) down.insert(down.begin(), {"dq", c.q_rank});
+  down_ = add_matrix(down, c.width, deviation, key);
+  q_up_ = add_matrix({{c.direct_queries ? "q" : "uq", content}, {"qr", c.heads * c.rope_dim}},
+                     c.direct_queries ? c.width : c.q_rank, deviation, key);
+  kv_up_ = add_matrix({{"uk", content}, {"uv", values}}, c.kv_rank, deviation, key);
+  out_ = add_matrix({{"out", c.width}}, values, c.residual_deviation(), key);
+  if (!c.direct_queries)
+    add_module("q_latent_norm", q_latent_norm_.emplace(c.q_rank, c.latent_eps));
   add_module("kv_latent_norm", kv_latent_norm_);
   add_module("content_norm", *content_norm_);
   add_module("rotary_norm", *rotary_norm_);
 }
 
 double LatentAttention::scale() const {
-  return 1 / std::sqrt(static_cast<double>(config_.head_size + config_.rope_dim));
+  return config_.rope_scaling.sharpening /
+         std::sqrt(static_cast<double>(config_.head_size + config_.rope_dim));
 }
 
 Tensor LatentAttention::forward(const Tensor& x, const AttentionCall& call) const {
@@ -65,9 +69,11 @@ Tensor LatentAttention::weight(const Tensor& matrix, const AttentionCall& call) 
 LatentAttention::Projections LatentAttention::project(const Tensor& x,
                                                       const AttentionCall& call) const {
   const GPTConfig& c = config_;
-  const Tensors down = split(linear(x, weight(down_, call)), {c.q_rank, c.kv_rank, c.rope_dim}, 2);
-  const Tensors q = split(linear(q_latent_norm_.forward(down[0]), weight(q_up_, call)),
-                          {c.heads * c.head_size, c.heads * c.rope_dim}, 2);
+  const Tensors down = split(linear(x, weight(down_, call)),
+                             {c.direct_queries ? 0 : c.q_rank, c.kv_rank, c.rope_dim}, 2);
+  const Tensors q =
+      split(linear(q_latent_norm_ ? q_latent_norm_->forward(down[0]) : x, weight(q_up_, call)),
+            {c.heads * c.head_size, c.heads * c.rope_dim}, 2);
   return {
       split_heads(q[0], c.heads),
       rotary_norm_->forward({split_heads(q[1], c.heads), split_heads(down[2], 1)}, call.rotation),
@@ -77,7 +83,8 @@ LatentAttention::Projections LatentAttention::project(const Tensor& x,
 // For training: make every head's keys and values, and join the two parts of q and of k.
 Tensor LatentAttention::attend_expanded(const Projections& parts, const AttentionCall& call) const {
   const int64_t heads = config_.heads, size = heads * config_.head_size;
-  const Tensors kv = split(linear(parts.latent, weight(kv_up_, call)), {size, size}, 2);
+  const Tensors kv =
+      split(linear(parts.latent, weight(kv_up_, call)), {size, heads * config_.value_size}, 2);
   const QueriesAndKeys content =
       content_norm_->forward({parts.content_q, split_heads(kv[0], heads)}, {});
   const Tensor q = cat({content.q, parts.rotary.q}, 3);
@@ -134,6 +141,8 @@ std::vector<LogitPath> LatentAttention::logit_paths() const {
   const auto shared = [&](const std::string& name) {
     return LogitFactor{name, matrix_by_head(name, 1), false};
   };
+  if (config_.direct_queries)
+    return {{own("q"), own("uk"), shared("dkv")}, {own("qr"), shared("kr")}};
   return {{shared("dq"), own("uq"), own("uk"), shared("dkv")},
           {shared("dq"), own("qr"), shared("kr")}};
 }

@@ -36,7 +36,8 @@ class LatentAttention : public SelfAttention {
   double scale() const;
 
   GPTConfig config_;
-  RMSNorm q_latent_norm_, kv_latent_norm_;
+  std::optional<RMSNorm> q_latent_norm_;  // absent with direct queries
+  RMSNorm kv_latent_norm_;
   std::unique_ptr<QKNorm> content_norm_, rotary_norm_;
   Tensor down_, q_up_, kv_up_, out_;
 };

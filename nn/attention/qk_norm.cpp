@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "nn/attention/positions.hpp"
+#include "nn/layers.hpp"
 #include "nn/ops.hpp"
 #include "tensor/create.hpp"
 
@@ -20,23 +22,29 @@ class GainedNorm : public QKNorm {
   // A vector of d channels with RMS 1 has length √d, and a gain stretches it by ‖γ‖∞ at most.
   // RoPE keeps lengths. So |q · k| / √d ≤ √d · ‖γ_q‖∞ · ‖γ_k‖∞.
   std::optional<Operand> bound() const override {
-    const double at_unit_gain = std::sqrt(static_cast<double>(config_.head_size));
+    const double at_unit_gain = static_cast<double>(config_.head_size) * scale();
     if (!q_gain_.defined()) return at_unit_gain;
-    return at_unit_gain * largest_for_each_head(q_gain_) * largest_for_each_head(k_gain_);
+    return at_unit_gain * largest_for_each_head(q_gain()) * largest_for_each_head(k_gain());
   }
 
  protected:
-  Tensor q_gain_, k_gain_;
+  Tensor q_gain() const { return whole_gain(q_gain_, config_.gains_from_zero); }
+  Tensor k_gain() const { return whole_gain(k_gain_, config_.gains_from_zero); }
 
  private:
   Tensor add_gain(const std::string& name, const Shape& shape) {
-    return shape.empty() ? Tensor() : add_parameter(name, constant_weights(shape, 1), Role::gain);
+    return shape.empty()
+               ? Tensor()
+               : add_parameter(name, constant_weights(shape, config_.gains_from_zero ? 0 : 1),
+                               Role::gain);
   }
 
   Tensor largest_for_each_head(const Tensor& gain) const {
     const Tensor largest = amax(abs(reshape(gain, {-1, config_.head_size})), {1});
     return repeat_interleave(largest, config_.heads / largest.size(0), 0);
   }
+
+  Tensor q_gain_, k_gain_;
 };
 
 // rms and rms-fixed
@@ -45,16 +53,17 @@ class HeadRMS : public GainedNorm {
   HeadRMS(const GPTConfig& config, const Shape& gain) : GainedNorm(config, gain, gain) {}
 
   QueriesAndKeys forward(const QueriesAndKeys& x, const Rotation& rotation) const override {
-    if (!rotation.defined() || config_.qk_norm_order == QKNormOrder::after_rope) {
+    if (!rotation.defined() || config_.qk_norm_order == QKNormOrder::after_rope ||
+        config_.adjacent_pairs || config_.rotary_share != 1) {
       return QKNorm::forward(x, rotation);
     }
-    return {rms_norm_rope(x.q, q_gain_, config_.eps, rotation),
-            rms_norm_rope(x.k, k_gain_, config_.eps, rotation)};
+    return {rms_norm_rope(x.q, q_gain(), config_.eps, rotation),
+            rms_norm_rope(x.k, k_gain(), config_.eps, rotation)};
   }
 
  protected:
   QueriesAndKeys normalise(const QueriesAndKeys& x) const override {
-    return {rms_norm(x.q, q_gain_, config_.eps), rms_norm(x.k, k_gain_, config_.eps)};
+    return {rms_norm(x.q, q_gain(), config_.eps), rms_norm(x.k, k_gain(), config_.eps)};
   }
 };
 
@@ -72,7 +81,7 @@ class FullRMS : public GainedNorm {
 
  protected:
   QueriesAndKeys normalise(const QueriesAndKeys& x) const override {
-    return {across_heads(x.q, q_gain_), across_heads(x.k, k_gain_)};
+    return {across_heads(x.q, q_gain()), across_heads(x.k, k_gain())};
   }
 
  private:
@@ -90,7 +99,7 @@ class HeadLayerNorm : public GainedNorm {
 
  protected:
   QueriesAndKeys normalise(const QueriesAndKeys& x) const override {
-    return {centre(x.q, q_gain_), centre(x.k, k_gain_)};
+    return {centre(x.q, q_gain()), centre(x.k, k_gain())};
   }
 
  private:
@@ -148,14 +157,17 @@ class L2 : public UnitLength {
 
 QueriesAndKeys QKNorm::forward(const QueriesAndKeys& x, const Rotation& rotation) const {
   if (!rotation.defined()) return normalise(x);
-  const auto rotated = [&](const QueriesAndKeys& u) {
-    return QueriesAndKeys{rope(u.q, rotation), rope(u.k, rotation)};
+  const auto turned = [&](const QueriesAndKeys& u) {
+    return QueriesAndKeys{rotated(u.q, rotation, config_), rotated(u.k, rotation, config_)};
   };
-  return config_.qk_norm_order == QKNormOrder::before_rope ? rotated(normalise(x))
-                                                           : normalise(rotated(x));
+  return config_.qk_norm_order == QKNormOrder::before_rope ? turned(normalise(x))
+                                                           : normalise(turned(x));
 }
 
-double QKNorm::scale() const { return 1 / std::sqrt(static_cast<double>(config_.head_size)); }
+double QKNorm::scale() const {
+  return 1 / std::sqrt(config_.logit_divisor > 0 ? config_.logit_divisor
+                                                 : static_cast<double>(config_.head_size));
+}
 
 std::unique_ptr<QKNorm> make_qk_norm(const GPTConfig& config) {
   const int64_t d = config.head_size;

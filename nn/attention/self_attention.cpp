@@ -50,6 +50,12 @@ void report_probes(const Tensor& q, const Tensor& k, const AttentionCall& call) 
   const Tensor values = clone(expand(is_first.to(k.dtype()), k.shape().with(3, 1)));
   Pass unreported;
   const AttentionCall again = {{unreported, call.site.layer}, {}, call.options, call.stabilisers};
+  const auto edit = hooks::score_edits(again).logits;
+  call.site.report("row_spread",
+                   edit ? composed::row_spread(edit(composed::attention_logits(q, k, call.options)),
+                                               call.options)
+                        : row_spread(q, k, call.options),
+                   Combine::max);
   call.site.report("first_token_weight",
                    mean(mix_values(q, k, values, again).output.to(wide), {0, 2, 3}));
 }

@@ -222,4 +222,31 @@ AttentionResult attention_with_statistics(const Tensor& q, const Tensor& k, cons
   return run_attention(q, k, v, options, true);
 }
 
+// The cap is odd, so a row's smallest logit is minus its largest under the opposite scale.
+Tensor row_spread(const Tensor& q, const Tensor& k, const AttentionOptions& options) {
+  check_attention(q, k, k, options);
+  const NoGrad only_measuring;
+  if (options.mask.defined() && is_floating(options.mask.dtype()))
+    return composed::row_spread(composed::attention_logits(q, k, options), options);
+  const Tensor v = zeros(k.shape().with(3, 1), k.dtype(), k.device());
+  const Tensor dense_q = raw::with_dense_rows(q), dense_k = raw::with_dense_rows(k);
+  const auto largest = [&](double sign) {
+    AttentionInputs inputs = kernel_inputs(dense_q, dense_k, v, options.mask, options);
+    inputs.scale *= sign;
+    const Tensor m = empty(q.shape().without(3), arithmetic_dtype(q.dtype()), q.device()),
+                 l = empty_like(m);
+    const Tensor out = empty_heads(q.shape().with(3, 1), q);
+    backend(q).attention(inputs, out, {m, l, {}});
+    return m;
+  };
+  return maximum(amax(largest(1) + largest(-1), {0, 2}), 0);
+}
+
+Tensor composed::row_spread(const Tensor& logits, AttentionOptions options) {
+  const NoGrad only_measuring;
+  options.sinks = {};
+  const Tensor s = visible_logits(logits, options);
+  return maximum(amax(amax(s, {3}) - amin(where(s == -HUGE_VAL, HUGE_VAL, s), {3}), {0, 2}), 0);
+}
+
 }  // namespace clearhead

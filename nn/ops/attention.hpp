@@ -39,6 +39,11 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
 AttentionResult attention_with_statistics(const Tensor& q, const Tensor& k, const Tensor& v,
                                           const AttentionOptions& options = {});
 
+// For each head, with no gradient: the largest, over its rows, of a row's largest visible logit
+// less its smallest. The softmax is blind to what a row's logits have in common, so only this can
+// saturate it.
+Tensor row_spread(const Tensor& q, const Tensor& k, const AttentionOptions& options = {});
+
 // The twin holds the whole [batch, heads, queries, keys] matrix, which is what lets it be edited.
 namespace composed {
 
@@ -54,6 +59,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
 Tensor attention_logits(const Tensor& q, const Tensor& k, const AttentionOptions& options = {});
 AttentionResult attend(Tensor logits, const Tensor& v, const AttentionOptions& options,
                        const ScoreEdits& edits = {});
+Tensor row_spread(const Tensor& logits, AttentionOptions options);
 
 }  // namespace composed
 

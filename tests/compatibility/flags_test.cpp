@@ -8,6 +8,7 @@ struct Option {
     std::istringstream words(line.substr(0, line.find("  ")));
     std::string values;
     words >> name >> values;
+    if (values == "...") values.clear();  // one word may have become several
     const size_t equals = values.find('=');
     if (equals != std::string::npos) fallback = values.substr(equals + 1);
     std::istringstream list(values.substr(0, equals));

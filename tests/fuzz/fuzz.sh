@@ -24,6 +24,13 @@ seed() {
         "$model/tokenizer.json" >"$2/$kind" ;;
     esac
   done
+  for model in tests/fixtures/families/*; do
+    [[ $1 != config ]] || jq -c . "$model/config.json" >"$2/${model##*/}"
+  done
+  [[ $1 != tokenizer ]] ||
+    jq -c '.cases[].file | .model += {type: "BPE", merges: ["a a"], unk_token: "<unk>",
+      vocab: {"<unk>": 0, "<s>": 1, "</s>": 2, a: 3, aa: 4, "▁": 5, "<0x20>": 6}}' \
+      tests/fixtures/tokenizer_cases.json | split -l 1 - "$2/characters-"
   [[ $1 != safetensors ]] ||
     printf '\x68\0\0\0\0\0\0\0%-104s12345678' \
       '{"__metadata__":{"a":"b"},"x":{"dtype":"F16","shape":[2,2],"data_offsets":[0,8]}}' >"$2/least"

@@ -8,4 +8,5 @@ void read_input(std::string_view bytes) {
   const auto tokenizer = clearhead::Tokenizer::from_json(std::string(bytes.substr(0, end)));
   tokenizer.decode(tokenizer.encode("It's 42  café 注意 <|end|> <mask> aaaa\r\n"));
   tokenizer.decode(tokenizer.encode(bytes.substr(end)));
+  tokenizer.decode(tokenizer.encode_more(" more"));
 }

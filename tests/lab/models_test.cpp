@@ -1,26 +1,10 @@
 #include "lab/inference/inspection.hpp"
 #include "lab/support/text.hpp"
-#include "tests/lab/command.hpp"
+#include "tests/lab/model_fixtures.hpp"
 
 namespace {
 
 constexpr std::array model_types = {"gpt2", "llama", "qwen2", "qwen3"};
-
-std::filesystem::path model_fixture(const std::string& type) {
-  return std::filesystem::path(CLEARHEAD_FIXTURES) / "models" / type;
-}
-
-std::filesystem::path copy_of_model(const ScratchFolder& folder, const std::string& type) {
-  std::filesystem::remove_all(folder / type);
-  std::filesystem::copy(model_fixture(type), folder / type);
-  return folder / type;
-}
-
-void patch_json(const std::filesystem::path& path, const char* patch) {
-  Json file = read_json(path);
-  file.merge_patch(Json::parse(patch));
-  write_json(path, file);
-}
 
 }  // namespace
 
@@ -42,8 +26,9 @@ TEST_CASE("each type of model gives transformers' logits, gradients and greedy t
     CHECK(Json(generate(load_model(model), expected["ids"], {.max_tokens = 6, .temperature = 0})) ==
           expected["greedy"]);
 
-    const Inspection narrow = inspect_model(load_model(model, {}, DType::bf16), expected["ids"]);
-    CHECK(narrow.loss.item() == doctest::Approx(printed["loss"].get<double>()).epsilon(0.01));
+    const Inspection narrow =
+        inspect_model(load_model(model, {}, DType::bf16), {expected["ids"].get<Window>()});
+    CHECK(narrow.loss == doctest::Approx(printed["loss"].get<double>()).epsilon(0.01));
   }
 }
 
@@ -195,8 +180,7 @@ TEST_CASE("a name is looked up in the cache, and one that is not there gets a co
 
 TEST_CASE("a file that is unsupported or inconsistent is refused, with its name and the cause") {
   const std::array<const char*, 4> edits[] = {
-      {"gpt2", "config.json", R"({"scale_attn_weights": false})",
-       "config.json: scale_attn_weights"},
+      {"llama", "config.json", R"({"is_causal": false})", "config.json: is_causal"},
       {"gpt2", "config.json", R"({"scale_attn_by_inverse_layer_idx": true})", "inverse_layer_idx"},
       {"gpt2", "config.json", R"({"activation_function": "relu"})", "activation_function"},
       {"gpt2", "config.json", R"({"n_layer": 1})", "model.safetensors: the tensor h.1."},
@@ -210,8 +194,8 @@ TEST_CASE("a file that is unsupported or inconsistent is refused, with its name 
        "own folder"},
       {"llama", "model.safetensors.index.json", R"({"weight_map": {"lm_head.weight": "gone"}})",
        "gone: No such"},
-      {"qwen2", "config.json", R"({"use_sliding_window": true})", "use_sliding_window"},
-      {"qwen3", "config.json", R"({"layer_types": ["sliding_attention"]})", "sliding_attention"},
+      {"qwen2", "config.json", R"({"rope_scaling": {"type": "longrope"}})", "longrope"},
+      {"qwen3", "config.json", R"({"layer_types": ["chunked_attention"]})", "chunked_attention"},
       {"qwen3", "config.json", R"({"rope_parameters": {"rope_type": "yarn"}})", "yarn"},
       {"qwen3", "config.json", R"({"quantization_config": {"bits": 4}})", "quantization_config"},
       {"qwen3", "tokenizer.json", R"({"normalizer": {"type": "Lowercase"}})",

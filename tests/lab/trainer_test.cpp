@@ -153,8 +153,11 @@ TEST_CASE("every form trains in both dtypes, saves, loads and samples") {
         type = form.config.learned_positions ? "gpt2" : "llama";
       if (is_plain && form.config.qk_norm == QKNormForm::rms && !contains(form.name, "after-rope"))
         type = "qwen3";
-      const bool has_usual_block =
-          form.config.norm_place == NormPlace::before && form.config.branches == Branches::in_turn;
+      if (form.config.attention == AttentionKind::mla && form.config.qk_norm == QKNormForm::none)
+        type = "deepseek_v3";
+      const bool has_usual_block = !form.config.gains_from_zero &&
+                                   form.config.norm_place == NormPlace::before &&
+                                   form.config.branches == Branches::in_turn;
       CHECK(read_json(folder / "model/config.json").at("model_type") ==
             (has_usual_block ? type : "clearhead"));
     }
@@ -167,7 +170,7 @@ TEST_CASE("a checkpoint whose settings we do not implement is refused by name") 
   const Json original = read_json(folder / "model/config.json");
   const std::pair<Json, const char*> edits[] = {
       {{{"model_type", "mamba"}}, "mamba"},
-      {{{"rope_scaling", {{"type", "yarn"}}}}, "rope_scaling"},
+      {{{"rope_scaling", {{"type", "yarn"}}}}, "yarn needs its factor"},
       {{{"tie_word_embeddings", false}}, "tie_word_embeddings"},
       {{{"hidden_size", "wide"}}, "hidden_size"},
       {{{"hidden_size", 1 << 24}, {"intermediate_size", 1 << 24}}, "GiB"},

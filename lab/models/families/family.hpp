@@ -7,13 +7,21 @@
 
 namespace clearhead {
 
+// One of their matrices that is several of our slices: one after another, or else head by head.
+struct JoinedWeight {
+  std::string theirs;
+  std::vector<std::string> ours;
+  bool by_head;
+};
+
 struct WeightNames {
   std::string prefix, layers;  // such as "model." and "layers."; a file may leave off the first
   // Ours, and theirs: of a whole parameter, or else of each slice. One that is not here keeps our
-  // name.
+  // name. # stands for an expert's number.
   std::map<std::string, std::string> names;
   bool transposes = false;                // it stores a block's matrices as [in, out]
   std::string output = "lm_head.weight";  // which takes no prefix
+  std::vector<JoinedWeight> joined = {};
 };
 
 struct Family {
@@ -23,6 +31,10 @@ struct Family {
   // The nearest that the type can come to the config. Reading it back tells how near that is.
   Json (*write)(const GPTConfig& config);
   WeightNames names;
+  // For --family: a config with these sizes, and the type's block.
+  GPTConfig (*block)(GPTConfig sizes);
+  // The keys that it reads, or that have no effect on it, besides those that it writes.
+  std::set<std::string> known_keys = {};
 };
 
 // A model that several of them can express is saved as the first.

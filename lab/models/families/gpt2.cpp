@@ -4,10 +4,19 @@
 namespace clearhead {
 namespace {
 
-constexpr std::pair<const char*, int64_t GPTConfig::*> gpt2_sizes[] = {
-    {"vocab_size", &GPTConfig::vocabulary}, {"n_layer", &GPTConfig::layers},
-    {"n_embd", &GPTConfig::width},          {"n_head", &GPTConfig::heads},
-    {"n_inner", &GPTConfig::mlp},           {"n_positions", &GPTConfig::positions}};
+// Where a file also has the usual name for a size, `transformers` takes that one.
+struct GPT2Size {
+  const char *key, *alias;
+  int64_t GPTConfig::*size;
+};
+
+constexpr GPT2Size gpt2_sizes[] = {
+    {"vocab_size", "vocab_size", &GPTConfig::vocabulary},
+    {"n_layer", "num_hidden_layers", &GPTConfig::layers},
+    {"n_embd", "hidden_size", &GPTConfig::width},
+    {"n_head", "num_attention_heads", &GPTConfig::heads},
+    {"n_inner", "n_inner", &GPTConfig::mlp},
+    {"n_positions", "max_position_embeddings", &GPTConfig::positions}};
 
 WeightNames gpt2_names() {
   return {.prefix = "transformer.",
@@ -34,28 +43,30 @@ WeightNames gpt2_names() {
           .transposes = true};
 }
 
-GPTConfig read_gpt2(const Json& file) {
-  require_among(file, "scale_attn_weights", {true});
-  require_among(file, "scale_attn_by_inverse_layer_idx", {false});
-  require_among(file, "add_cross_attention", {false});
-  require_among(file, "activation_function",
-                {"gelu_new", "gelu_pytorch_tanh", "gelu_fast", "gelu"});
-  GPTConfig config = {.vocabulary = 50257,
-                      .layers = 12,
-                      .width = 768,
-                      .heads = 12,
-                      .mlp = 0,
-                      .qk_norm = QKNormForm::none,
-                      .positions = 1024};
-  for (const auto& [key, size] : gpt2_sizes) read_size(file, key, config.*size);
-  if (config.mlp == 0) config.mlp = 4 * config.width;
+GPTConfig gpt2_block(GPTConfig config) {
+  config.qk_norm = QKNormForm::none;
   config.learned_positions = config.layer_norm = config.qkv_bias = config.out_bias =
       config.mlp_bias = true;
-  config.activation = value_or(file, "activation_function", Json()) == "gelu"
-                          ? Activation::gelu
-                          : Activation::gelu_tanh;
+  config.activation = Activation::gelu_tanh;
+  config.eps = 1e-5;
+  return config;
+}
+
+GPTConfig read_gpt2(const Json& file) {
+  GPTConfig config = gpt2_block(
+      {.vocabulary = 50257, .layers = 12, .width = 768, .heads = 12, .mlp = 0, .positions = 1024});
+  for (const auto& [key, alias, size] : gpt2_sizes) {
+    read_size(file, key, config.*size);
+    read_size(file, alias, config.*size);
+  }
+  if (config.mlp == 0) config.mlp = 4 * config.width;
+  if (!value_or(file, "scale_attn_weights", true)) config.logit_divisor = 1;
+  if (config.layers > 1) require_among(file, "scale_attn_by_inverse_layer_idx", {false});
+  require_among(file, "add_cross_attention", {false});
+  config.activation =
+      read_activation(file, "activation_function", gelu_names(false), config.activation);
   config.tied_embeddings = value_or(file, "tie_word_embeddings", true);
-  config.eps = value_or(file, "layer_norm_epsilon", 1e-5);
+  config.eps = value_or(file, "layer_norm_epsilon", config.eps);
   return config;
 }
 
@@ -63,13 +74,26 @@ Json write_gpt2(const GPTConfig& config) {
   Json file = {
       {"tie_word_embeddings", config.tied_embeddings},
       {"layer_norm_epsilon", config.eps},
+      {"scale_attn_weights", config.logit_divisor != 1},
       {"activation_function", config.activation == Activation::gelu ? "gelu" : "gelu_new"}};
-  for (const auto& [key, size] : gpt2_sizes) file[key] = config.*size;
+  for (const auto& [key, alias, size] : gpt2_sizes) file[key] = config.*size;
   return file;
 }
 
 }  // namespace
 
-Family gpt2_family() { return {"gpt2", "GPT2LMHeadModel", read_gpt2, write_gpt2, gpt2_names()}; }
+Family gpt2_family() {
+  return {"gpt2",
+          "GPT2LMHeadModel",
+          read_gpt2,
+          write_gpt2,
+          gpt2_names(),
+          gpt2_block,
+          {"hidden_size", "num_hidden_layers", "num_attention_heads", "max_position_embeddings",
+           "scale_attn_by_inverse_layer_idx", "reorder_and_upcast_attn", "n_ctx", "attn_pdrop",
+           "embd_pdrop", "resid_pdrop", "summary_activation", "summary_first_dropout",
+           "summary_proj_to_labels", "summary_type", "summary_use_proj", "n_special",
+           "predict_special_tokens"}};
+}
 
 }  // namespace clearhead

@@ -4,9 +4,14 @@
 namespace clearhead {
 namespace {
 
+GPTConfig llama_block(GPTConfig config) {
+  config.qk_norm = QKNormForm::none;
+  return config;
+}
+
 GPTConfig read_llama(const Json& file) {
   GPTConfig config = read_like_llama(file, llama_like(2048));
-  config.qkv_bias = config.out_bias = value_or(file, "attention_bias", false);
+  read_attention_bias(file, config);
   config.mlp_bias = value_or(file, "mlp_bias", false);
   return config;
 }
@@ -20,7 +25,13 @@ Json write_llama(const GPTConfig& config) {
 }  // namespace
 
 Family llama_family() {
-  return {"llama", "LlamaForCausalLM", read_llama, write_llama, names_like_llama()};
+  return {"llama",
+          "LlamaForCausalLM",
+          read_llama,
+          write_llama,
+          names_like_llama(),
+          llama_block,
+          {"is_llama_config", "rope_interleaved"}};
 }
 
 }  // namespace clearhead

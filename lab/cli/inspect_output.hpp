@@ -1,0 +1,15 @@
+// Inspections as the terminal and --json show them.
+#pragma once
+
+#include "lab/inference/inspection.hpp"
+#include "lab/support/json_file.hpp"
+
+namespace clearhead::cli {
+
+void print_inspection(const Inspection& found);
+// A row for each model, and then the findings.
+void print_series(const std::vector<Inspection>& series);
+
+Json inspection_json(const Inspection& found, const std::vector<Window>& windows);
+
+}  // namespace clearhead::cli

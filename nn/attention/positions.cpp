@@ -1,0 +1,76 @@
+#include "nn/attention/positions.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "nn/ops.hpp"
+#include "tensor/create.hpp"
+
+namespace clearhead {
+namespace {
+
+// How much of its own frequency each pair keeps, from 0 to 1; the rest is divided by the factor. A
+// pair that turned many times in the original context has seen every angle, and needs no slowing.
+Tensor share_kept(const Tensor& pairs, const Tensor& frequencies, const GPTConfig& config) {
+  const RopeScaling& scaling = config.rope_scaling;
+  const double turns_at_one =
+      static_cast<double>(scaling.original_positions) / (2 * std::numbers::pi);
+  if (scaling.kind == RopeScaling::Kind::linear) return zeros_like(pairs);
+  if (scaling.kind == RopeScaling::Kind::llama3) {  // blends in a line, by the turns
+    const double range = std::max(scaling.fast_turns - scaling.slow_turns, 1e-9);
+    return clamp((frequencies * turns_at_one - scaling.slow_turns) / range, 0, 1);
+  }
+  // YaRN blends in a line by the pair's number, and so by the logarithm of the turns.
+  const auto size = static_cast<double>(config.rotary_size());
+  const auto pair_that_turns = [&](double turns) {
+    return size / 2 * std::log(turns_at_one / turns) / std::log(config.rope_base);
+  };
+  double first = pair_that_turns(scaling.fast_turns), last = pair_that_turns(scaling.slow_turns);
+  first = std::max(scaling.whole_pairs ? std::floor(first) : first, 0.0);
+  last = std::min(scaling.whole_pairs ? std::ceil(last) : last, size - 1);
+  return 1 - clamp((pairs - first) / (first == last ? 0.001 : last - first), 0, 1);
+}
+
+Rotation rotation_of(const GPTConfig& config, const Tensor& positions, DType dtype) {
+  const int64_t size = config.rotary_size();
+  const RopeScaling& scaling = config.rope_scaling;
+  if (config.learned_positions || size == 0) return {};
+  if (scaling.kind == RopeScaling::Kind::none)
+    return rope_angles(positions, size, dtype, config.rope_base);
+  const Tensor pairs = arange(size / 2, DType::f64, positions.device());
+  const Tensor frequencies = pow(config.rope_base, pairs * -2 / size),
+               kept = share_kept(pairs, frequencies, config);
+  const Tensor angles =
+      unsqueeze(positions, -1) * (frequencies * (kept + (1 - kept) / scaling.factor));
+  const auto lengthened = [&](const Tensor& x) {
+    return (x * scaling.lengthening).to(arithmetic_dtype(dtype));
+  };
+  return {lengthened(cos(angles)), lengthened(sin(angles))};
+}
+
+// The last axis as a matrix of so many rows, read down its columns.
+Tensor regrouped(const Tensor& x, int64_t rows) {
+  const Shape split = x.shape().without(x.rank() - 1).followed_by({rows, x.size(-1) / rows});
+  return reshape(transpose(reshape(x, split), -2, -1), x.shape());
+}
+
+}  // namespace
+
+const Rotation& Rotations::of(const GPTConfig& layer) {
+  const auto [place, is_new] = made_.try_emplace({layer.rope_base, layer.rope_scaling.kind});
+  if (is_new) place->second = rotation_of(layer, positions_, dtype_);
+  return place->second;
+}
+
+Tensor rotated(const Tensor& x, const Rotation& rotation, const GPTConfig& config) {
+  const auto turned = [&](const Tensor& part) {
+    if (!config.adjacent_pairs) return rope(part, rotation);
+    return regrouped(rope(regrouped(part, part.size(-1) / 2), rotation), 2);
+  };
+  if (config.rotary_share == 1) return turned(x);
+  const Tensors parts = split(x, {config.rotary_size(), x.size(-1) - config.rotary_size()}, -1);
+  return cat({turned(parts[0]), parts[1]}, -1);
+}
+
+}  // namespace clearhead

@@ -1,0 +1,27 @@
+// RoPE as a config asks for it. Our own model needs no more than rope_angles and rope.
+// Not part of the public header.
+#pragma once
+
+#include <map>
+
+#include "nn/config.hpp"
+#include "nn/ops/rope.hpp"
+
+namespace clearhead {
+
+// The angles of one pass, which layers with the same frequencies share.
+class Rotations {
+ public:
+  Rotations(Tensor positions, DType dtype) : positions_(std::move(positions)), dtype_(dtype) {}
+  const Rotation& of(const GPTConfig& layer);
+
+ private:
+  Tensor positions_;
+  DType dtype_;
+  std::map<std::pair<double, RopeScaling::Kind>, Rotation> made_;
+};
+
+// Turns the config's share of the channels, in its pairs.
+Tensor rotated(const Tensor& x, const Rotation& rotation, const GPTConfig& config);
+
+}  // namespace clearhead
