@@ -15,6 +15,7 @@
 #include "lab/data/corpus.hpp"
 #include "lab/data/stories.hpp"
 #include "lab/inference/generate.hpp"
+#include "lab/logging/run_log.hpp"
 #include "lab/models/model_folder.hpp"
 #include "nn/attention/latent.hpp"
 #include "nn/attention/multi_head.hpp"

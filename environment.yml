@@ -16,6 +16,7 @@ dependencies:
   - doctest
   - fmt
   - icu
+  - libarchive
   - libhwy
   - ninja
   - nlohmann_json

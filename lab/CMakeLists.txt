@@ -1,9 +1,11 @@
 find_package(CLI11 REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)  # its headers alone, so nothing to link
+find_package(LibArchive REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc i18n)
 
 clearhead_add_folders(lab/support lab/tokens lab/records lab/data lab/models lab/models/families)
 clearhead_add_folders(lab/training lab/inference lab/runs lab/sweep)
+clearhead_add_folders(lab/paper lab/logging)
 clearhead_add_folders(lab/report lab/charts)
 clearhead_add_folders(lab/checks lab/claims)
 clearhead_add_folders(lab/cli)
@@ -28,7 +30,7 @@ set_source_files_properties(cli/parse.cpp cli/settings_file.cpp TARGET_DIRECTORY
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 target_include_directories(clearhead SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_compile_definitions(clearhead PRIVATE CLEARHEAD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(clearhead PRIVATE ICU::uc ICU::i18n $<BUILD_INTERFACE:CLI11::CLI11>)
+target_link_libraries(clearhead PRIVATE ICU::uc ICU::i18n LibArchive::LibArchive $<BUILD_INTERFACE:CLI11::CLI11>)
 
 set(MPI_CXX_SKIP_MPICXX ON)
 if(CLEARHEAD_MPI)

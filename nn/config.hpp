@@ -35,7 +35,7 @@ inline constexpr std::array qk_norm_order_names = {"before-rope", "after-rope"};
 inline constexpr std::array attention_names = {"mha", "mla"};
 inline constexpr std::array activation_names = {"swiglu", "gelu", "gelu-tanh", "geglu",
                                                 "geglu-tanh"};
-inline constexpr std::array norm_place_names = {"before", "after", "both"};
+inline constexpr std::array norm_place_names = {"pre", "post", "both"};
 inline constexpr std::array branches_names = {"in-turn", "side-by-side", "one-norm"};
 
 inline const char* name_of(QKNormForm form) { return qk_norm_names[static_cast<size_t>(form)]; }

@@ -5,12 +5,14 @@
 #include "nn/attention/positions.hpp"
 #include "nn/hooks.hpp"
 #include "nn/ops.hpp"
+#include "nn/probes.hpp"
 #include "tensor/create.hpp"
 
 namespace clearhead {
 
 GPT::GPT(const GPTConfig& config, uint64_t seed)
     : config_(config.resolved()),
+      seed_(seed),
       embedding_(config.vocabulary, config.width, GPTConfig::weight_deviation, RandomKey(seed)),
       final_norm_(config) {
   require(config.learned_positions || config_.rotary_size() % 2 == 0,
@@ -55,6 +57,7 @@ Tensor GPT::forward(const Tensor& ids, Pass& pass) const {
     const Rotation& rotation = rotations.of(blocks()[layer].config());
     x = pass.recompute ? run_recomputed(layer, x, rotation, pass)
                        : layers_->run(layer, x, rotation, pass);
+    if (pass.probes) probes::report_stream(x, {pass, layer});
   }
   if (pass.cache != nullptr) pass.cache->advance(ids.size(1));
   if (pass.statistics) report_logit_bound(pass);
@@ -68,8 +71,10 @@ Tensor GPT::loss(const Tensor& windows, Pass& pass) const {
           "GPT: a loss needs windows [batch, length + 1], not {}", windows.shape());
   const Tensor logits = forward(slice(windows, 1, 0, -1), pass);
   const ModuleScope named("loss");
-  const Tensor loss = cross_entropy(logits, slice(windows, 1, 1, windows.size(1)));
+  const Tensor targets = slice(windows, 1, 1, windows.size(1)),
+               loss = cross_entropy(logits, targets);
   pass.report("loss", loss);
+  if (pass.statistics) probes::report_log_z(logits, targets, loss, pass);
   return hooks::with_extra_losses(loss, logits, stabilisers(), pass);
 }
 

@@ -29,6 +29,7 @@ class GPT : public Module {
   Tensor logit_bound() const;
 
   const GPTConfig& config() const { return config_; }
+  uint64_t seed() const { return seed_; }  // for a stabiliser that has random weights of its own
   const std::vector<Block>& blocks() const { return layers().blocks; }
   Device device() const { return embedding_.table.device(); }
   DType dtype() const { return embedding_.table.dtype(); }
@@ -53,6 +54,7 @@ class GPT : public Module {
   void report_logit_bound(Pass& pass) const;
 
   GPTConfig config_;
+  uint64_t seed_;
   Embedding embedding_;
   std::shared_ptr<Layers> layers_ = std::make_shared<Layers>();
   Norm final_norm_;

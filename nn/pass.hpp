@@ -34,8 +34,8 @@ struct Pass {
   KVCache* cache = nullptr;                // the tokens then continue those that it holds
   bool last_logits_only = false;           // which is all that sampling needs
   bool recompute = false;                  // each block keeps only its input: see recompute()
-  bool statistics = false;                 // reports max_logit, entropy and logit_bound
-  bool probes = false;                     // reports q_norm, k_norm, row_spread, first_token_weight
+  bool statistics = false;                 // reports max_logit, entropy, logit_bound and log_z
+  bool probes = false;                     // reports the costlier ones: see docs/files.md
   bool patterns =
       false;  // reports patterns: attention's weights, [layers, batch, heads, queries, keys]
 

@@ -1,5 +1,7 @@
 #include "nn/plugin.hpp"
 
+#include <algorithm>
+
 #include "nn/remedies/built_in.hpp"
 
 namespace clearhead {
@@ -26,8 +28,19 @@ Plugins with_built_in_plugins(const Plugins& extra) {
             "a plugin needs a flag, and a make or a configure function");
     all.push_back(plugin);
   }
-  all.push_back(
-      built_in::qk_precision());  // last, so that nothing comes between it and the product
+  // A user's flag may be older than ours of that name, and then the name stays theirs.
+  for (const Plugin& newer :
+       {built_in::mup(), built_in::qk_scale(), built_in::gate(), built_in::sink(),
+        built_in::sigma_reparam(), built_in::scalable_softmax()}) {
+    const auto has_name = [&](const Plugin& plugin) {
+      return std::any_of(plugin.flags.begin(), plugin.flags.end(),
+                         [&](const Flag& flag) { return flag.name == newer.name(); });
+    };
+    if (std::none_of(extra.begin(), extra.end(), has_name))
+      all.insert(all.end() - std::ssize(extra), newer);
+  }
+  // Last, so that nothing comes between it and the product.
+  all.push_back(built_in::qk_precision());
   return all;
 }
 

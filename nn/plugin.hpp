@@ -16,6 +16,7 @@ struct Flag {
   double least = 0;
   double most = std::numeric_limits<double>::max();
   std::vector<std::string> choices = {};  // if any, the flag takes one, and its value is the index
+  bool is_switch = false;                 // it takes no value, and is 1 when it is given
 };
 
 using FlagValues = std::map<std::string, double>;

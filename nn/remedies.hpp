@@ -18,6 +18,24 @@ Stabiliser qk_clip(const GPT& model, double threshold);
 // The model's present weights count as the start.
 Stabiliser quack(const GPT& model, double tau);
 
+// Multiplies each head's output, or each of its channels, by sigmoid(W x). Reports gate.
+Stabiliser attention_gate(const GPT& model, bool for_each_channel);
+
+// Gives each head a key with no value, whose logit is learned, or else is 0.
+Stabiliser attention_sinks(const GPT& model, bool learned);
+
+// Uses each of the blocks' matrices as γ W / σ, where σ is its largest singular value.
+Stabiliser sigma_reparam(const GPT& model);
+
+// Multiplies a row's logits by s · ln n, where it sees n keys and each head learns its s.
+Stabiliser scalable_softmax(const GPT& model);
+
+// Multiplies q and k by √κ each, and so the logits by κ.
+Stabiliser scaled_queries_and_keys(double kappa);
+
+// μParam in its simple form: each linear layer's rate is multiplied by base_width / width.
+Stabiliser mup(const GPT& model, double base_width);
+
 // Rounds q and k to FP8 just before their product. Reports fp8_saturated and fp8_flushed.
 Stabiliser fp8_queries_and_keys(Fp8 format);
 

@@ -54,6 +54,8 @@ struct Stabiliser : Module {
   // On the learning rates. The command passes them to Optimizer::set_rate_factor.
   std::map<Role, double> rate_factors;
 
+  double logit_bound_factor = 1;  // with keeps_logit_bound: the bound holds once multiplied by this
+
   // Whether a model gives other logits with it than without.
   bool changes_forward() const {
     return on_queries_and_keys || on_logits || on_weights || on_options || on_attended || on_weight;

@@ -37,7 +37,8 @@ foreach(source IN LISTS sources)
 endforeach()
 set_tests_properties(lab/ranks PROPERTIES SKIP_REGULAR_EXPRESSION "there is no MPI to test")
 clearhead_add_test(lab/demo_and_claims lab/command --test-suite=slow)
-set_tests_properties(lab/demo_and_claims PROPERTIES LABELS slow COST 100)
+clearhead_add_test(lab/whole_paper lab/paper --test-suite=slow)
+set_tests_properties(lab/demo_and_claims lab/whole_paper PROPERTIES LABELS slow COST 100)
 
 # The kernels again, as processors with narrower vectors run them.
 if(NOT CLEARHEAD_ONLY_AVX2)

@@ -5,7 +5,7 @@ set -euo pipefail
 
 # The rooms of lab/. Each may include itself, and those in earlier rows.
 rows=('support' 'tokens records charts' 'data models' 'inference training' 'report runs checks'
-  'sweep claims' 'cli')
+  'sweep claims logging' 'paper' 'cli')
 
 # A line for each include of one of our files: the includer, the file from the root, and as written.
 includes() {

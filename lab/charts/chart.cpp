@@ -11,7 +11,7 @@ Figure figure_with_numbers(const Chart& chart) {
   if (over_seeds) figure.columns.insert(figure.columns.end(), {"low", "high", "seeds", "diverged"});
   for (const Series& series : chart.series) {
     RowGroup& group = figure.groups.emplace_back();
-    group.name = series.is_bound ? series.name + " (bound)" : series.name;
+    group.name = series.is_bound ? fmt::format("{} ({})", series.name, chart.bound) : series.name;
     for (const Point& point : series.points) {
       std::string row = csv_number(point.x, 15) + ',' + csv_number(point.y);
       for (const double more : {point.low, point.high, point.seeds, point.diverged}) {

@@ -30,7 +30,8 @@ struct Chart {
   std::string subject;  // what each series is: "run", "variant"
   Quantity x, y;
   std::vector<Series> series = {};
-  std::string spread = {};  // what low and high are. Empty for points that come from one run.
+  std::string spread = {};      // what low and high are. Empty for points that come from one run.
+  std::string bound = "bound";  // what a dotted line is
 };
 
 // Beyond this, lines and colours are too many to follow.

@@ -156,7 +156,7 @@ class Legend {
       }
     }
     const auto add = [&](const std::string& name) { return add_name(name, entry_width(name)); };
-    if (has_bound) add_line("bound", "line bound");
+    if (has_bound) add_line(chart.bound, "line bound");
     if (has_band) {
       const double x = add(chart.spread);
       svg_.rect({x, y_ - 4, 20, 8}, "band");

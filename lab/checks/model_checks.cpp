@@ -80,8 +80,16 @@ std::vector<ModelCase> model_table(const Plugins& plugins) {
   add("dropout", QKNormForm::rms).config.dropout = 0.2;
   for (const Plugin& plugin : plugins) {
     if (!plugin.has_exact_gradient) continue;
-    FlagValues& flags = add(plugin.name(), QKNormForm::none).flags;
+    FlagValues& flags =
+        add(plugin.name(), plugin.name() == "qk-scale" ? QKNormForm::rms_fixed : QKNormForm::none)
+            .flags;
     for (const Flag& flag : plugin.flags) flags[flag.name] = flag.example;
+    for (size_t choice = 2; choice < plugin.flags[0].choices.size(); ++choice) {
+      ModelCase other = table.back();
+      other.name = fmt::format("GPT, none, {} {}", plugin.name(), plugin.flags[0].choices[choice]);
+      other.flags[plugin.name()] = static_cast<double>(choice);
+      table.push_back(other);
+    }
   }
   return table;
 }
@@ -108,6 +116,7 @@ GradcheckResult check_model(const ModelCase& model, const Plugins& plugins, Devi
       randint(config.vocabulary, {2, config.context + 1}, RandomKey(1)).to(device);
   Tensors weights;
   for (const Parameter& parameter : gpt->parameters()) {
+    if (!parameter.value.requires_grad()) continue;
     weights.push_back(parameter.value);
     options.names.push_back(parameter.name);
   }

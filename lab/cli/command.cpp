@@ -33,6 +33,7 @@ constexpr std::array verbs = {
     Verb{"gradcheck", cli::gradcheck,
          "Check every op, and whole models, against finite differences"},
     Verb{"claims", cli::claims, "Test thirteen things that are often said about QK-Norm"},
+    Verb{"paper", cli::reproduce_paper, "Run the experiments of Wortsman et al., and judge each"},
     Verb{"bench", cli::bench, "Time a training step", true},
 };
 

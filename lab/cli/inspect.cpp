@@ -49,17 +49,21 @@ struct Inspector {
     append(table,
            {text_setting("report", page, "FILE.html",
                          "draw the measures, and where each head looks in the first 64 tokens"),
+            text_setting("charts", charts, "DIR",
+                         "write each of those charts here, as SVG and as CSV"),
             text_setting("dump", dump, "FILE",
                          "write the logits, the loss and every gradient as safetensors")});
     append(table, source.machine_table());
     return table;
   }
 
+  bool is_drawn() const { return !page.empty() || !charts.empty(); }
+
   // One model is held at a time. The last one gives the patterns and the dump.
   void look_at(const NamedModel& named, bool is_last, const Plugins& plugins) {
     const fs::path with_tokenizer = folder_with_tokenizer(named);
     const bool has_tokenizer =
-        text.needs_tokenizer() || (!page.empty() && fs::exists(with_tokenizer / "tokenizer.json"));
+        text.needs_tokenizer() || (is_drawn() && fs::exists(with_tokenizer / "tokenizer.json"));
     const Tokenizer tokenizer = has_tokenizer ? load_tokenizer(with_tokenizer) : Tokenizer();
     source.name = named.folder;
     const GPT model = source.load(plugins);
@@ -74,16 +78,16 @@ struct Inspector {
     found.heads.merge(score_head_jobs(model, tokenizer.opening()));
     found.findings = findings_of(found, model.config());
     objects.push_back(inspection_json(found, windows));
-    if (!is_last || page.empty()) return;
+    if (!is_last || !is_drawn()) return;
     TensorFile patterns =
         sample_patterns(model, index_tensor(windows[0], {std::ssize(windows[0])}), tokenizer);
     if (!has_tokenizer) patterns.metadata.clear();  // then the ids stand for the tokens
-    export_inspection(series, patterns, page);
+    export_inspection(series, patterns, {page, charts});
   }
 
   Setting::Words names;
   TextToInspect text;
-  std::string page, dump;
+  std::string page, charts, dump;
   ModelSettings source;
 
   std::vector<Inspection> series;

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "lab/data/plain_text.hpp"
+#include "lab/data/documents.hpp"
 
 namespace clearhead::cli {
 namespace {
@@ -24,14 +24,18 @@ std::vector<int64_t> parse_ids(std::string list) {
 }  // namespace
 
 Settings TextToInspect::table() {
-  return {text_setting("text", text_, "TEXT", "for the model to read"),
-          text_setting("file", file_, "FILE", "or a file, read as --data is, in windows"),
-          text_setting("encoding", encoding_, "NAME", "of a file that has no byte-order mark"),
-          whole_setting("context", context_, {2, a_size.most},
-                        "tokens in a window of the file (the model's, up to 2,048)"),
-          whole_setting("eval-windows", eval_windows_, {0},
-                        "read only so many; 0 for all (enough for 8,192 tokens)"),
-          text_setting("ids", id_list_, "1,2,3", "or token ids")};
+  return {
+      text_setting("text", text_, "TEXT", "for the model to read"),
+      text_setting("file", file_, "FILE", "or a file, read as --data is, in windows"),
+      text_setting("encoding", encoding_, "NAME", "of a file that has no byte-order mark"),
+      choice_setting("data-format", options_.format, data_format_names,
+                     "auto goes by the file's name"),
+      text_setting("text-field", options_.text_field, "NAME", "where a line of JSON has its text"),
+      whole_setting("context", context_, {2, a_size.most},
+                    "tokens in a window of the file (the model's, up to 2,048)"),
+      whole_setting("eval-windows", eval_windows_, {0},
+                    "read only so many; 0 for all (enough for 8,192 tokens)"),
+      text_setting("ids", id_list_, "1,2,3", "or token ids")};
 }
 
 void TextToInspect::check() const {
@@ -51,9 +55,10 @@ std::vector<Window> TextToInspect::windows(const Tokenizer& tokenizer, const GPT
       bytes_for_a_token *
       std::max(static_cast<double>(count) * static_cast<double>(context), 1.0 * usual_tokens);
   if (!std::exchange(file_is_read_, true))
-    append_plain_text(
-        file_, encoding_, text_,
-        count == 0 || whole || needed > 1e15 ? text_.npos : static_cast<size_t>(needed));
+    text_ = read_documents(
+                {file_}, encoding_, options_,
+                count == 0 || whole || needed > 1e15 ? text_.npos : static_cast<size_t>(needed))
+                .text;
   const Window ids = tokenizer.encode(text_);
   if (whole || std::ssize(ids) <= context) return {ids};
 

@@ -1,9 +1,9 @@
 // What `inspect` gives a model to read.
 #pragma once
 
+#include "lab/data/corpus.hpp"
 #include "lab/inference/inspection.hpp"
 #include "lab/records/setting.hpp"
-#include "lab/tokens/tokenizer.hpp"
 
 namespace clearhead::cli {
 
@@ -18,6 +18,7 @@ class TextToInspect {
 
  private:
   std::string text_, file_, id_list_, encoding_ = "UTF-8";
+  CorpusOptions options_;
   int64_t context_ = 0, eval_windows_ = -1;
   bool file_is_read_ = false;  // a pipe could not be read again for the next model
 };

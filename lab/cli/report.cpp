@@ -7,23 +7,32 @@ namespace clearhead::cli {
 
 ExitStatus report(Invocation& call) {
   Setting::Words folders;
-  std::string out, charts;
+  std::string out, charts, csv, events;
   call.parse(
       {list_setting("DIR", folders, "", "runs, sweeps, or folders of them").required(),
-       text_setting("out", out, "FILE.html", "the page to write").required(),
-       text_setting("charts", charts, "DIR", "also write each chart here, as SVG and as CSV")});
+       text_setting("out", out, "FILE.html", "the page to write"),
+       text_setting("charts", charts, "DIR", "also write each chart here, as SVG and as CSV"),
+       text_setting("csv", csv, "FILE", "write every step, with a row for each number"),
+       text_setting("tensorboard", events, "FOLDER", "write every step as TensorBoard's events")});
+  require(!(out + csv + events).empty(),
+          "report needs --out: the page to write; or else --csv or --tensorboard");
 
-  const ReportSummary summary = export_report({folders.begin(), folders.end()}, out, charts);
+  const ReportSummary summary =
+      export_report({folders.begin(), folders.end()}, {out, charts, csv, events});
   if (call.json) {
     fmt::print("{}", json_line({{"out", out},
                                 {"runs", summary.runs},
                                 {"sweeps", summary.sweeps},
                                 {"bytes", summary.bytes},
-                                {"charts", summary.charts}}));
-  } else {
+                                {"charts", summary.charts},
+                                {"diagnosis", summary.diagnoses}}));
+    return done;
+  }
+  if (!out.empty())
     print_result("The report is in {}{}\n", out,
                  charts.empty() ? "" : ", and its charts are in " + charts);
-  }
+  if (!csv.empty()) print_result("Every step is in {}\n", csv);
+  if (!events.empty()) print_result("TensorBoard's events are in {}\n", events);
   return done;
 }
 

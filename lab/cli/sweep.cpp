@@ -1,9 +1,11 @@
 #include "lab/cli/stop_signal.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
+#include "lab/report/prediction_figures.hpp"
 #include "lab/runs/run_folder.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/sweep/execute.hpp"
+#include "lab/sweep/prediction.hpp"
 #include "lab/sweep/results.hpp"
 #include "tensor/backend.hpp"
 #include "tensor/threads.hpp"
@@ -117,14 +119,14 @@ void show_results(const Sweep& sweep) {
   }
   print_result("\n{}\n", table_text(results));
   if (sensitivities.size() > 1) print_result("{}\n", table_text(sensitivities));
-  if (std::count(sweep.swept.begin(), sweep.swept.end(), "seed") > 0)
-    print_result("Means and standard deviations are over the seeds. ");
+  for (const Json& ladder : predict(sweep))
+    print_result("{}\n", wrapped(reporting::draw_prediction(ladder).sentences));
+  if (sweep.sweeps("seed")) print_result("Means and standard deviations are over the seeds. ");
 }
 
 }  // namespace
 
-ExitStatus sweep(Invocation& call) {
-  std::string out;
+std::optional<Sweep> carry_out_sweep(Invocation& call, std::string& out) {
   Setting::Words arm_texts;
   bool dry_run = false;
   int64_t jobs = 0, threads = 0;
@@ -147,6 +149,10 @@ ExitStatus sweep(Invocation& call) {
   if (ranks.leads() && !std::filesystem::exists(out + "/sweep.json")) require_unused(out);
   keep_former_values(base, out);
   Sweep sweep = plan_sweep(base, parse_arms(arm_texts, shared, checked));
+  if (ranks.leads() && sweep.sweeps("width") && !sweep.sweeps("heads") && !sweep.sweeps("mlp"))
+    print_note(
+        "--width scales nothing else: the number of heads and the MLP stay as they are. --ladder "
+        "scales all three.\n");
   require_same_on_every_rank(ranks, sweep);
   jobs = share_machine(sweep, threads > 0 ? threads : thread_count(), jobs);
   for (const SweepRun& run : sweep.runs) backend(run.settings.machine.device);  // is there a GPU?
@@ -155,7 +161,7 @@ ExitStatus sweep(Invocation& call) {
   find_places(sweep, out);
   if (dry_run) {
     if (ranks.leads()) show_plan(sweep, jobs * ranks.count(), call.json);
-    return done;
+    return std::nullopt;
   }
 
   catch_stop_signals();
@@ -168,8 +174,14 @@ ExitStatus sweep(Invocation& call) {
   };
   if (ranks.leads()) print_note("{}\n", work_left(sweep, jobs * ranks.count()));
   run_sweep(sweep, out, {jobs, stop_was_asked, announce, share_display("sweep"), ranks});
-  if (!ranks.leads()) return done;
+  return ranks.leads() ? std::optional(std::move(sweep)) : std::nullopt;
+}
 
+ExitStatus sweep(Invocation& call) {
+  std::string out;
+  const std::optional<Sweep> carried_out = carry_out_sweep(call, out);
+  if (!carried_out) return done;
+  const Sweep& sweep = *carried_out;
   const bool is_complete = sweep.ended() == sweep.runs.size();
   if (call.json) {
     fmt::print("{}", json_line(describe_sweep(sweep)));

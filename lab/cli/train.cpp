@@ -17,7 +17,8 @@ struct TrainRequest {
     Settings table = {
         text_setting("out", out, "DIR", "the run folder to write").required(),
         switch_setting("resume", resume, "continue the run in --out, with its own settings"),
-        text_setting("fork", fork, "DIR", "start from this run's checkpoint and settings"),
+        text_setting("fork", fork, "DIR",
+                     "start from this run, or a checkpoint-N in it, with its settings"),
         whole_setting("stop-after", stop_after, {1}, "save and stop after this step")};
     append(table, settings.table());
     call.parse(table);
@@ -29,6 +30,13 @@ struct TrainRequest {
     return !holds_run(fork) && std::filesystem::exists(fork + "/model.safetensors")
                ? above
                : std::filesystem::path(fork);
+  }
+
+  // The folder in that run which has the weights.
+  std::string checkpoint() const {
+    const std::string name =
+        (std::filesystem::path(fork) / "").lexically_normal().parent_path().filename();
+    return !holds_run(fork) && name.starts_with("checkpoint-") ? name : "model";
   }
 
   std::string out, fork;
@@ -83,8 +91,9 @@ TrainRequest read_request(Invocation& call) {
     require(run.preset == recorded.preset,
             "--preset cannot change: the run's weights have their sizes");
     keep_recorded_sources(run, recorded);
-    if (std::filesystem::exists(source / "model"))
-      run.initial_folder = continues ? "" : source / "model";
+    if (const auto saved = source / (continues ? "model" : request.checkpoint());
+        std::filesystem::exists(saved))
+      run.initial_folder = continues ? "" : saved;
   } else if (!run.init.empty() || !run.tokenizer.empty() || !run.family.empty()) {
     run.read_sources();
     request.parse(call);
@@ -115,8 +124,12 @@ void print_outcome(const RunSummary& summary, const std::string& out) {
   for (const std::string& sentence : summary.diagnosis) print_result("{}", wrapped(sentence));
   switch (summary.status) {
     case RunStatus::finished:
-      return print_result("val_loss {:.4f}, max logit {}, in {:.1f} s. See {}/report.html\n",
-                          summary.val_loss, readable(summary.max_logit), summary.seconds, out);
+      return print_result("val_loss {:.4f}{}, max logit {}, in {:.1f} s. See {}/report.html\n",
+                          summary.val_loss,
+                          std::isfinite(summary.val_bits_per_byte)
+                              ? fmt::format(" ({:.3f} bits a byte)", summary.val_bits_per_byte)
+                              : "",
+                          readable(summary.max_logit), summary.seconds, out);
     case RunStatus::diverged: return print_result("The run diverged. See {}/report.html\n", out);
     case RunStatus::interrupted:
       return print_result("Saved after step {}. To go on: ./run train --resume --out {}\n",
@@ -145,7 +158,8 @@ ExitStatus train(Invocation& call) {
                   .should_stop = should_stop,
                   .observer = progress_display("step", settings.steps),
                   .note = [](const std::string& text) { print_note("{}\n", text); },
-                  .write_page = write_own_report});
+                  .write_page = write_own_report,
+                  .fork_checkpoint = request.checkpoint()});
   end_progress();
 
   if (call.json) {

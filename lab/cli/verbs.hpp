@@ -7,6 +7,10 @@
 #include "lab/support/console.hpp"
 #include "lab/training/ranks.hpp"
 
+namespace clearhead {
+struct Sweep;
+}
+
 namespace clearhead::cli {
 
 enum ExitStatus : std::uint8_t { done = 0, failed = 1, bad_input = 2, diverged = 3 };
@@ -29,6 +33,10 @@ struct Invocation {
 // At spaces, except inside a word that starts with a quote.
 Setting::Words split_words(const std::string& line);
 
+// All that `sweep` does but print its results. Empty after a dry run, and on any rank but the
+// first.
+std::optional<Sweep> carry_out_sweep(Invocation& call, std::string& out);
+
 ExitStatus demo(Invocation& call);
 ExitStatus train(Invocation& call);
 ExitStatus sweep(Invocation& call);
@@ -38,6 +46,7 @@ ExitStatus inspect(Invocation& call);
 ExitStatus tokenize(Invocation& call);
 ExitStatus gradcheck(Invocation& call);
 ExitStatus claims(Invocation& call);
+ExitStatus reproduce_paper(Invocation& call);
 ExitStatus bench(Invocation& call);
 
 }  // namespace clearhead::cli

@@ -8,17 +8,19 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr const char* token_file = "a file of token ids; give the text that they were made from";
+constexpr const char* token_file =
+    "a file of token ids; name it .bin, or give --data-format tokens";
 constexpr const char* json_lines =
-    "JSON Lines; take out its text first, as with jq -r .text, or learn the JSON itself with "
-    "--data-format text";
+    "JSON Lines; name it .jsonl, or give --data-format jsonl, or to learn the JSON itself, text";
+constexpr const char* parquet =
+    "a Parquet table. With pip's pandas and pyarrow, this converts it:\n  python3 -c \"import "
+    "pandas, sys; "
+    "pandas.read_parquet(sys.argv[1]).to_json(sys.argv[2], orient='records', lines=True)\" "
+    "IN.parquet OUT.jsonl";
 
 constexpr std::pair<std::string_view, const char*> signatures[] = {
-    {"\x1F\x8B", "compressed with gzip; unpack it first, with gunzip"},
-    {"\x28\xB5\x2F\xFD", "compressed with zstd; unpack it first, with unzstd"},
-    {"\xFD\x37zXZ", "compressed with xz; unpack it first, with unxz"},
     {"PK\x03\x04", "a zip archive, or an office document; unpack it, or save it as plain text"},
-    {"PAR1\x15", "a Parquet table; write its text to a plain file first"},
+    {"PAR1\x15", parquet},
     {"%PDF-", "a PDF; take out its text first, as with pdftotext"},
     {"\x93NUMPY", "a NumPy array; give the text that it was made from"},
     {"version https://git-lfs", "only a Git LFS pointer; git lfs pull fetches the file"},
@@ -30,12 +32,8 @@ const char* form_of(const std::filesystem::path& path, std::string_view start) {
   for (const auto& [signature, form] : signatures) {
     if (start.starts_with(signature)) return form;
   }
-  if (start.starts_with("BZh") && start.find("1AY&SY") == 4)
-    return "compressed with bzip2; unpack it first, with bunzip2";
   if (start.find("ustar") == 257 && start.find('\0') < 257) return "a tar archive; unpack it first";
-  if (path.extension() == ".jsonl" || path.extension() == ".ndjson") return json_lines;
-  const bool is_binary = start.find('\0') != start.npos || start.find('\1') != start.npos;
-  return path.extension() == ".bin" && is_binary ? token_file : nullptr;
+  return path.extension() == ".parquet" ? parquet : nullptr;
 }
 
 bool starts_as_json_lines(std::string_view text) {
@@ -55,21 +53,18 @@ void append_plain_text(const std::filesystem::path& path, const std::string& enc
   const auto refuse_nul = [&] {
     refuse(
         "{} is not plain text: it holds NUL bytes. It may be token ids or another binary form; if "
-        "it is "
-        "UTF-16 with no byte-order mark, give --encoding UTF-16LE or UTF-16BE",
+        "it is UTF-16 with no byte-order mark, give --encoding UTF-16LE or UTF-16BE",
         path.string());
   };
   const size_t start = text.size();
-  append_text_file(
-      path, encoding, text,
-      [&](std::string_view bytes) {
-        if (const char* form = form_of(path, bytes))
-          refuse("{} is not plain text: it is {}", path.string(), form);
-        const bool is_marked = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") ||
-                               bytes.starts_with("\0\0\xFE\xFF"sv);
-        if (encoding == "UTF-8" && !is_marked && bytes.find('\0') != bytes.npos) refuse_nul();
-      },
-      enough);
+  const auto check_start = [&](std::string_view bytes) {
+    if (const char* form = form_of(path, bytes))
+      refuse("{} is not plain text: it is {}", path.string(), form);
+    const bool is_marked = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") ||
+                           bytes.starts_with("\0\0\xFE\xFF"sv);
+    if (encoding == "UTF-8" && !is_marked && bytes.find('\0') != bytes.npos) refuse_nul();
+  };
+  append_text_file(path, encoding, text, {true, check_start, [&] { return text.size() < enough; }});
   if (text.find('\0', start) != text.npos) refuse_nul();
   require(!starts_as_json_lines(std::string_view(text).substr(start)),
           "{} is not plain text: it is {}", path.string(), json_lines);

@@ -6,7 +6,7 @@
 
 namespace clearhead {
 
-// As append_text_file.
+// As append_text_file, unpacking it if need be. It may stop once the text has `enough` bytes.
 void append_plain_text(const std::filesystem::path& path, const std::string& encoding,
                        std::string& text, size_t enough = std::string::npos);
 

@@ -38,4 +38,17 @@ std::string generate_stories(int64_t count, uint64_t seed) {
   return text;
 }
 
+std::string generate_copying_stories(int64_t count, uint64_t seed) {
+  constexpr std::array names = {"Ada", "Ben", "Dot", "Eli", "Fay", "Gus", "Ivy", "Joe"};
+  std::string text;
+  for (int64_t story = 0; story < count; ++story) {
+    const RandomKey key = RandomKey(seed).fork("copying").fork(story);
+    const int64_t writer = key.below(names.size(), 0),
+                  typist = (writer + 1 + key.below(names.size() - 1, 1)) % std::ssize(names);
+    text += fmt::format("{0} wrote {1:05}. {2} typed {1:05}.\n", names[writer],
+                        key.below(100'000, 2), names[typist]);
+  }
+  return text;
+}
+
 }  // namespace clearhead

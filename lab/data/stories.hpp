@@ -12,4 +12,9 @@ namespace clearhead {
 // The last word can only be predicted by looking back, so attention has a job that one can see.
 std::string generate_stories(std::int64_t count = 4000, std::uint64_t seed = 0);
 
+// Another built-in text, whose second number can only be copied from the first:
+//
+//   Ada wrote 48213. Ben typed 48213.
+std::string generate_copying_stories(std::int64_t count = 20000, std::uint64_t seed = 0);
+
 }  // namespace clearhead

@@ -4,7 +4,7 @@
 
 #include "lab/charts/markup.hpp"
 #include "lab/charts/terminal.hpp"
-#include "lab/records/diagnosis.hpp"
+#include "lab/records/head_watch.hpp"
 
 namespace clearhead {
 namespace {
@@ -94,8 +94,7 @@ class Findings {
     const bool has_job = head.induction >= job_score || head.previous_token >= job_score;
     const bool is_at_rest =
         (is_sink(head) || head.own_token >= job_score) && head.row_spread < needless_spread;
-    return head.entropy < Diagnosis::collapsed_entropy && head.row_spread > wide_spread &&
-           !has_job && !is_at_rest;
+    return head.entropy < sharp_entropy && head.row_spread > wide_spread && !has_job && !is_at_rest;
   }
 
   void find_not_finite() {

@@ -74,7 +74,9 @@ Settings architecture_flags(GPTConfig& config) {
           real_setting("softcap", config.softcap, {0},
                        "squash each logit s to C tanh(s / C); 0 for off"),
           whole_setting("window", config.window, {0, a_size.most},
-                        "tokens that a query sees, with its own; 0 for all")});
+                        "tokens that a query sees, with its own; 0 for all"),
+          choice_setting("norm-place", config.norm_place, norm_place_names,
+                         "a branch's norm is before it, after it, or both")});
   return table;
 }
 
@@ -93,7 +95,7 @@ Settings architecture_settings(GPTConfig& config) {
                  switch_setting("tied-embeddings", config.tied_embeddings, ""),
                  real_setting("eps", config.eps, {0}, ""),
                  real_setting("rope-base", config.rope_base, above_zero, ""),
-                 choice_setting("norm-place", config.norm_place, norm_place_names, ""),
+
                  choice_setting("branches", config.branches, branches_names, ""),
 
                  layers_setting("full-layers", config.full_layers),

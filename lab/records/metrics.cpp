@@ -3,6 +3,26 @@
 #include "lab/support/json_file.hpp"
 
 namespace clearhead {
+namespace {
+
+void visit_numbers(const std::string& name, const Json& value, std::vector<size_t>& place,
+                   const NumberVisitor& visit) {
+  require(place.size() <= 8, "a metric's lists are nested more than 8 deep");
+  if (value.is_number() || value.is_null()) visit(name, place, number_or_nan(value));
+  if (!value.is_array()) return;
+  for (place.push_back(0); place.back() < value.size(); ++place.back())
+    visit_numbers(name, value[place.back()], place, visit);
+  place.pop_back();
+}
+
+}  // namespace
+
+void for_each_number(const Json& line, const NumberVisitor& visit) {
+  std::vector<size_t> place;
+  for (const auto& item : line.items()) {
+    if (item.key() != "step") visit_numbers(item.key(), item.value(), place, visit);
+  }
+}
 
 uint64_t read_metrics(const std::filesystem::path& path,
                       const std::function<bool(const Json&)>& visit,
@@ -14,7 +34,7 @@ uint64_t read_metrics(const std::filesystem::path& path,
   int64_t number = 1, last_step = -1;
   const auto place = [&] { return fmt::format("{}, line {}", path.string(), number); };
   const auto take = [&](std::string_view text) {
-    const Json line = Json::parse(text);
+    const Json line = parse_python_json(text);
     const auto step = line.find("step");
     require(step != line.end() && step->is_number_unsigned() && step->get<double>() < 1e15,
             "it needs a whole number for \"step\"");
@@ -54,7 +74,7 @@ MetricsLog::MetricsLog(const std::filesystem::path& path, int64_t steps_done)
   std::filesystem::resize_file(path_, bytes_);
 }
 
-void MetricsLog::append(int64_t step, const Measurements& measured) {
+Json MetricsLog::append(int64_t step, const Measurements& measured) {
   Json fields = {{"step", step}};
   for (const auto& [name, value] : measured) fields[name] = tensor_to_json(value);
   const std::string line = json_line(fields);
@@ -66,6 +86,7 @@ void MetricsLog::append(int64_t step, const Measurements& measured) {
   }
   bytes_ += line.size();
   ++lines_;
+  return fields;
 }
 
 }  // namespace clearhead

@@ -19,13 +19,19 @@ uint64_t read_metrics(const std::filesystem::path& path,
                       const std::function<bool(const nlohmann::json&)>& visit,
                       std::optional<int64_t> last_wanted = {});
 
+// Each number of a line but its step. `place` is its indices in any lists, such as {layer, head}. A
+// null is NaN.
+using NumberVisitor =
+    std::function<void(const std::string& name, const std::vector<size_t>& place, double value)>;
+void for_each_number(const nlohmann::json& line, const NumberVisitor& visit);
+
 class MetricsLog {
  public:
   // Drops any lines after `steps_done`, which a killed run wrote since its last checkpoint.
   MetricsLog(const std::filesystem::path& path, int64_t steps_done);
 
-  // A line that does not fit on the disk is taken back.
-  void append(int64_t step, const Measurements& measured);
+  // Returns the line. One that does not fit on the disk is taken back.
+  nlohmann::json append(int64_t step, const Measurements& measured);
   void sync() { file_.sync(); }
   int64_t lines() const { return lines_; }
 

@@ -1,6 +1,8 @@
 #include "lab/records/run_settings.hpp"
 
+#include <cmath>
 #include <filesystem>
+#include <numeric>
 
 #include "lab/records/architecture.hpp"
 #include "tensor/json.hpp"
@@ -26,6 +28,35 @@ void require_same_sizes(GPTConfig given, GPTConfig initial) {
             "--{} cannot be {}: the --init model has {}", setting.name, value_text(ours[key]),
             value_text(theirs[key]));
   }
+  require(given.vocabulary == initial.vocabulary,
+          "--vocabulary cannot be {}: the --init model has {}", given.vocabulary,
+          initial.vocabulary);
+  require(given.tied_embeddings == initial.tied_embeddings,
+          "--untied cannot change whether the --init model's tables are tied");
+}
+
+// Heads keep their size as nearly as they can, and the MLP its proportion.
+void scale_to(int64_t width, GPTConfig& model) {
+  const double ratio = static_cast<double>(width) / static_cast<double>(model.width);
+  const auto scaled = [&](int64_t size) {
+    return std::max<int64_t>(std::llround(static_cast<double>(size) * ratio), 1);
+  };
+  const int64_t group = model.kv_heads > 0 ? model.heads / model.kv_heads : 0;
+  model.heads = scaled(model.heads);
+  while (model.heads > 1 && width % (2 * model.heads) != 0) --model.heads;
+  if (group > 0) model.kv_heads = model.heads / std::gcd(group, model.heads);
+  model.mlp = scaled(model.mlp);
+  model.width = width;
+}
+
+Setting untied_setting(GPTConfig& model) {
+  const auto set = [&model](const Setting::Words& words) {
+    bool untied = false;
+    switch_setting("untied", untied, "").set(words);
+    model.tied_embeddings = !untied;
+  };
+  return {"untied", "give the output a table of its own", "",
+          [&model] { return !model.tied_embeddings; }, set};
 }
 
 // A name in the Hugging Face cache stays a name.
@@ -37,12 +68,16 @@ void make_absolute(std::string& path) {
 }  // namespace
 
 void RunSettings::resolve() {
+  if (vocabulary > 0) model.vocabulary = vocabulary;
+  if (ladder > 0 && initial_config) model.width = ladder;
   if (initial_config) require_same_sizes(model, *initial_config);
+  require(final_lr <= lr, "--final-lr {} is above the peak, --lr {}", final_lr, lr);
   const PresetSizes& sizes = preset_sizes.at(static_cast<size_t>(preset));
   if (model.layers == 0) model.layers = sizes.layers;
   if (model.width == 0) model.width = sizes.width;
   if (model.heads == 0) model.heads = sizes.heads;
   if (model.mlp == 0) model.mlp = sizes.mlp;
+  if (ladder > 0 && ladder != model.width) scale_to(ladder, model);
   if (model.context == 0)
     model.context = initial_config ? std::min(sizes.context, model.positions) : sizes.context;
   if (initial_config && !model.learned_positions)
@@ -52,7 +87,9 @@ void RunSettings::resolve() {
   make_absolute(tokenizer);
   if (batch == 0) batch = sizes.batch;
   if (warmup < 0) warmup = steps / 20;
-  for (std::string& path : data) path = std::filesystem::absolute(path).lexically_normal();
+  for (std::vector<std::string>* paths : {&data, &val_data}) {
+    for (std::string& path : *paths) path = std::filesystem::absolute(path).lexically_normal();
+  }
   model = configured(model, plugins, plugin_flags).resolved();
   const Json unsettled = differences(configured(model, plugins, plugin_flags).resolved(), model);
   require(unsettled.empty(),
@@ -72,6 +109,14 @@ Settings RunSettings::step_table() {
       whole_setting("context", model.context, a_size, "tokens in a window"),
       whole_setting("batch", batch, a_size, "windows in a step")};
   append(table, architecture_flags(model));
+  append(
+      table,
+      affecting(Effect::sizes,
+                {whole_setting("ladder", ladder, a_size,
+                               "a width to which the heads and the MLP are scaled too"),
+                 whole_setting("vocabulary", vocabulary, a_size,
+                               "tokens in all (the tokenizer's); token files need one of the two"),
+                 untied_setting(model)}));
   append(table, plugin_settings(plugins, plugin_flags));
   append(table, {real_setting("dropout", model.dropout, below_one,
                               "on the embeddings and the residual branches"),
@@ -91,14 +136,21 @@ Settings RunSettings::step_table() {
 
 Settings RunSettings::table() {
   Settings table = {
-      list_setting("data", data, "FILE...", "files or folders of text (the built-in stories)")
+      list_setting("data", data, "FILE...",
+                   "files or folders of text, JSON Lines or tokens (the built-in stories)")
+          .affects(Effect::logistics),
+      list_setting("val-data", val_data, "FILE...", "to hold out (the last tenth of --data)")
+          .affects(Effect::logistics),
+      choice_setting("stories", stories, std::array{"recall", "copy"},
+                     "which built-in stories, without --data")
           .affects(Effect::logistics),
       text_setting("encoding", encoding, "NAME", "of files that have no byte-order mark")
           .affects(Effect::logistics),
-      choice_setting("data-format", data_format, std::array{"auto", "text"},
-                     "auto refuses a file that is plainly not text")
+      choice_setting("data-format", data_format, data_format_names, "auto goes by each file's name")
           .affects(Effect::logistics)
-          .formerly("text"),
+          .formerly("raw"),
+      text_setting("text-field", text_field, "NAME", "where a line of JSON has its text")
+          .affects(Effect::logistics),
       switch_setting("join-files", join_files, "put no end token between the files")
           .formerly("true"),
       text_setting("init", init, "MODEL", "start from this model's weights, sizes and tokenizer")
@@ -110,12 +162,21 @@ Settings RunSettings::table() {
           .affects(Effect::sizes),
       whole_setting("steps", steps, {1, 1'000'000'000}, "updates"),
       real_setting("lr", lr, above_zero, "the peak learning rate"),
+      choice_setting("schedule", schedule, std::array{"cosine", "linear", "constant", "wsd"},
+                     "how the rate falls after the warm-up"),
+      real_setting("cooldown", cooldown, {0, 1}, "wsd: the share of the steps over which it falls"),
+      real_setting("final-lr", final_lr, {0}, "what it falls to (1e-5)"),
       whole_setting("warmup", warmup, {0, 1'000'000'000},
                     "steps over which the rate rises (5% of them)"),
       whole_setting("seed", seed, {0}, "of the weights, the batches and dropout"),
       real_setting("weight-decay", weight_decay, below_one,
                    "the share of a matrix lost in a step at the peak rate"),
+      choice_setting("decay", decay, std::array{"independent", "coupled"},
+                     "coupled multiplies --weight-decay by the rate, as PyTorch does"),
+      real_setting("init-std", init_std, above_zero,
+                   "the standard deviation of new matrices and embeddings"),
       real_setting("clip", clip, {0}, "the largest gradient norm; 0 for no clipping"),
+      real_setting("beta1", beta1, below_one, "AdamW's decay of the mean"),
       real_setting("beta2", beta2, below_one, "AdamW's decay of the mean square"),
       real_setting("adam-eps", adam_eps, {1e-30}, "AdamW's epsilon"),
       whole_setting("eval-every", eval_every, {0}, "steps between validations; 0 for the end only")
@@ -123,6 +184,11 @@ Settings RunSettings::table() {
       whole_setting("eval-windows", eval_windows, {0},
                     "validate on only so many held-out windows; 0 for all"),
       whole_setting("save-every", save_every, {0}, "steps between checkpoints; 0 for the end only")
+          .affects(Effect::logistics),
+      whole_setting("keep-every", keep_every, {0},
+                    "also keep a checkpoint-N folder at each multiple of this; 0 for none")
+          .affects(Effect::logistics),
+      switch_setting("tensorboard", tensorboard, "also write events, in the run's tensorboard/")
           .affects(Effect::logistics),
       whole_setting("probe-every", probe_every, {0},
                     "steps between the costlier metrics; 0 for never")

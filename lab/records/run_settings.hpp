@@ -2,18 +2,26 @@
 #pragma once
 
 #include "lab/records/machine.hpp"
+#include "lab/support/data_format.hpp"
 
 namespace clearhead {
 
 enum class Preset : std::uint8_t { tiny, small, base };
 enum class OptimizerKind : std::uint8_t { adamw, muon, sgd };
-enum class DataFormat : std::uint8_t { automatic, text };
+enum class ScheduleKind : std::uint8_t { cosine, linear, constant, wsd };
+enum class Decay : std::uint8_t { independent, coupled };
+enum class Stories : std::uint8_t { recall, copy };
 enum class Precision : std::uint8_t { f32, bf16 };
 
 struct RunSettings {
   // Puts the preset's sizes in place of those left at 0, and makes paths absolute. Refuses a
   // combination with no meaning.
   void resolve();
+
+  // What an optimizer multiplies by the rate.
+  double decay_for_optimizer() const {
+    return decay == Decay::coupled ? weight_decay : weight_decay / lr;
+  }
 
   // Bound to this object's members, like the table below.
   Settings table();
@@ -25,6 +33,7 @@ struct RunSettings {
   Plugins plugins = with_built_in_plugins();
   FlagValues plugin_flags;
 
+  int64_t ladder = 0;  // a width, to which the heads and the MLP are scaled too
   int64_t batch = 0;
   int64_t accumulate = 1;
   bool recompute = false;
@@ -33,12 +42,21 @@ struct RunSettings {
   int64_t seed = 0;
   OptimizerKind optimizer = OptimizerKind::adamw;
   double lr = 1e-3;
+  ScheduleKind schedule = ScheduleKind::cosine;
+  double cooldown = 0.2;
+  double final_lr = -1;  // 1e-5, or the peak if that is lower
   double weight_decay = 1e-4;
+  Decay decay = Decay::independent;
+  double init_std = GPTConfig::weight_deviation;
   double clip = 1;
+  double beta1 = 0.9;
   double beta2 = 0.95;
   double adam_eps = 1e-8;
 
-  std::vector<std::string> data;
+  std::vector<std::string> data, val_data;
+  Stories stories = Stories::recall;
+  std::string text_field = "text";
+  int64_t vocabulary = 0;  // the tokenizer's
   std::string encoding = "UTF-8";
   DataFormat data_format = DataFormat::automatic;
   bool join_files = false;
@@ -46,6 +64,8 @@ struct RunSettings {
   int64_t eval_windows = 0;  // all of them
   int64_t probe_every = 50;
   int64_t save_every = 1000;
+  int64_t keep_every = 0;
+  bool tensorboard = false;
 
   Precision dtype = Precision::f32;
   MachineSettings machine;

@@ -59,6 +59,15 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+Setting switch_over(const Flag& flag, double& value) {
+  const auto set = [&value, name = flag.name](const Setting::Words& words) {
+    bool is_on = false;
+    switch_setting(name, is_on, "").set(words);
+    value = is_on ? 1 : 0;
+  };
+  return {flag.name, flag.help, "", [&value] { return value != 0; }, set};
+}
+
 std::string with_replaced(std::string text, char from, char to) {
   std::replace(text.begin(), text.end(), from, to);
   return text;
@@ -143,7 +152,8 @@ Settings plugin_settings(const Plugins& plugins, FlagValues& values) {
   for (const Plugin& plugin : plugins) {
     for (const Flag& flag : plugin.flags) {
       double& value = values.emplace(flag.name, flag.fallback).first->second;
-      table.push_back(flag.choices.empty()
+      table.push_back(flag.is_switch ? switch_over(flag, value)
+                      : flag.choices.empty()
                           ? real_setting(flag.name, value, {flag.least, flag.most}, flag.help)
                           : choice_setting(flag.name, value, flag.choices, flag.help));
       table.back().is_plugins = true;

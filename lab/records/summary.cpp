@@ -6,9 +6,15 @@
 namespace clearhead {
 
 Json RunSummary::to_json() const {
-  return {{"status", status_name()},      {"steps", steps},         {"val_loss", val_loss},
-          {"initial_loss", initial_loss}, {"max_logit", max_logit}, {"entropy", entropy},
-          {"seconds", seconds},           {"diagnosis", diagnosis}};
+  return {{"status", status_name()},
+          {"steps", steps},
+          {"val_loss", val_loss},
+          {"initial_loss", initial_loss},
+          {"max_logit", max_logit},
+          {"entropy", entropy},
+          {"seconds", seconds},
+          {"diagnosis", diagnosis},
+          {"val_bits_per_byte", val_bits_per_byte}};
 }
 
 std::optional<RunSummary> read_summary(const std::filesystem::path& folder) {
@@ -22,7 +28,8 @@ std::optional<RunSummary> read_summary(const std::filesystem::path& folder) {
                           .max_logit = number_entry(fields, "max_logit"),
                           .entropy = number_entry(fields, "entropy"),
                           .seconds = number_entry(fields, "seconds"),
-                          .diagnosis = value_or<Setting::Words>(fields, "diagnosis", {})};
+                          .diagnosis = value_or<Setting::Words>(fields, "diagnosis", {}),
+                          .val_bits_per_byte = number_entry(fields, "val_bits_per_byte")};
     choice_setting("STATUS", summary.status, run_status_names, "")
         .set({value_or<std::string>(fields, "status", "")});
     return summary;

@@ -26,6 +26,7 @@ struct RunSummary {
   double max_logit = NAN, entropy = NAN;
   double seconds = 0;
   std::vector<std::string> diagnosis = {};  // what went wrong, in sentences
+  double val_bits_per_byte = NAN;
 };
 
 // Empty if the run has written none: it is going on, or was killed.

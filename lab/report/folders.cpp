@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lab/records/diagnosis.hpp"
 #include "lab/records/run_file.hpp"
 #include "lab/records/summary.hpp"
 #include "lab/support/json_file.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t most_runs = 10'000;
+constexpr size_t most_runs = 10'000, most_predictions = 16;
 
 const Json& field(const Json& object, std::string_view key) {
   static const Json absent;
@@ -57,7 +58,10 @@ void read_run_files(Run& run) {
       reading((run.folder / "run.json").string(), [&] { return number_entry(settings, "layers"); });
   run.layers = layers >= 1 && layers <= 1e6 ? static_cast<size_t>(layers) : 0;
   const std::optional<RunSummary> summary = read_summary(run.folder);
-  if (!summary) return;
+  if (!summary) {  // it is going on, or was killed, or is another program's
+    run.diagnosis = diagnose_metrics(run.folder / "metrics.jsonl", settings);
+    return;
+  }
   read_outcome(summary->to_json(), run);
   run.steps = static_cast<double>(summary->steps);
   run.seconds = summary->seconds;
@@ -126,6 +130,10 @@ Sweep read_sweep(const fs::path& folder) {
     for (const Json& entry : runs) {
       add_sweep_run(sweep, entry, swept);
       read_outcome(entry, sweep.runs.back());
+    }
+    for (const Json& entry : list_field(file, "prediction")) {
+      if (sweep.predictions.size() < most_predictions)
+        sweep.predictions.push_back(draw_prediction(entry));
     }
     for (const Json& entry : list_field(file, "lr_sensitivity")) {
       const size_t index = find_variant(sweep, variant_settings(field(entry, "settings"), swept));

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "lab/charts/markup.hpp"
+#include "lab/report/prediction_figures.hpp"
 
 namespace clearhead::reporting {
 
@@ -50,6 +51,7 @@ struct Sweep {
   std::vector<SweepRun> runs;
   std::vector<double> rates;  // rising
   size_t seed_count = 0;
+  std::vector<Prediction> predictions;
 };
 
 struct Contents {

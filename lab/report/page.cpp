@@ -132,16 +132,26 @@ class PageBuilder {
     add_grid(sweep_figures(sweep));
     body += sweep_table(sweep) + folded("Every run", results_table(runs, {})) +
             shared_settings_html(runs);
+    if (!sweep.predictions.empty()) add_heading("The next size up", "");
+    for (const Prediction& prediction : sweep.predictions) {
+      body += element("p", prediction.sentences);
+      add_grid(prediction.figures);
+    }
     add_comparisons(sweep);
     std::vector<RunHistory> extremes = extremes_of(sweep);
     if (!extremes.empty()) read_histories(extremes, sweep.runs.size());
     add_heads(extremes, "Of the run with the lowest loss, and the one with the largest logit.");
   }
 
+  void add_section(const Section& section) {
+    add_heading(section.heading, "");
+    for (const std::string& paragraph : section.paragraphs) body += element("p", paragraph);
+    add_grid(section.figures);
+  }
+
   void add_inspection(const std::vector<Inspection>& series, const TensorFile& patterns) {
     const Inspection& found = series.back();
-    add_heading("Findings", "");
-    for (const std::string& sentence : found.findings) body += element("p", sentence);
+    add_section({"Findings", found.findings});
     if (series.size() > 1) {
       add_heading("From model to model",
                   "The findings, the maps and the patterns are of the last.");
@@ -265,6 +275,12 @@ Page make_page(const std::string& title, const Contents& contents) {
   for (const Sweep& sweep : contents.sweeps)
     builder.add_sweep(sweep, has_parts ? sweep.folder.string() : "");
   if (!contents.runs.empty()) builder.add_runs(contents.runs, has_parts ? "Runs" : "");
+  return finished_page(page_signature, title, std::move(builder));
+}
+
+Page make_page(const std::string& title, const std::vector<Section>& sections) {
+  PageBuilder builder;
+  for (const Section& section : sections) builder.add_section(section);
   return finished_page(page_signature, title, std::move(builder));
 }
 

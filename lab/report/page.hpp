@@ -2,8 +2,8 @@
 #pragma once
 
 #include "lab/charts/figure.hpp"
-#include "lab/inference/inspection.hpp"
 #include "lab/report/folders.hpp"
+#include "lab/report/report.hpp"
 
 namespace clearhead::reporting {
 
@@ -18,6 +18,7 @@ struct Page {
 };
 
 Page make_page(const std::string& title, const Contents& contents);
+Page make_page(const std::string& title, const std::vector<Section>& sections);
 Page make_page(const std::vector<Inspection>& series, const TensorFile& patterns);
 
 }  // namespace clearhead::reporting

@@ -1,5 +1,6 @@
 #include "lab/report/report.hpp"
 
+#include "lab/report/exports.hpp"
 #include "lab/report/page.hpp"
 #include "tensor/error.hpp"
 #include "tensor/file.hpp"
@@ -77,21 +78,38 @@ void write_own_report(const std::filesystem::path& folder) {
 }
 
 ReportSummary export_report(const std::vector<std::filesystem::path>& folders,
-                            const std::filesystem::path& out, const std::filesystem::path& charts) {
+                            const ReportPaths& out) {
   using namespace reporting;
-  const std::filesystem::path parent = checked_parent(out, "--out", page_signature);
-  if (!charts.empty()) require_folder_or_nothing(charts);
+  std::vector<std::filesystem::path> parents;
+  if (!out.page.empty()) parents.push_back(checked_parent(out.page, "--out", page_signature));
+  if (!out.csv.empty()) parents.push_back(checked_parent(out.csv, "--csv", csv_signature));
+  for (const std::filesystem::path& folder : {out.charts, out.tensorboard}) {
+    if (!folder.empty()) require_folder_or_nothing(folder);
+  }
 
   const Contents contents = read_folders(folders);
+  const std::vector<Run> runs = every_run(contents);
   const Page page = make_page(title_of(folders), contents);
-  if (!charts.empty()) write_charts(page.figures, charts);
-  std::filesystem::create_directories(parent);
-  replace_file(out, page.html);
+  if (!out.charts.empty()) write_charts(page.figures, out.charts);
+  for (const std::filesystem::path& parent : parents) std::filesystem::create_directories(parent);
+  if (!out.page.empty()) replace_file(out.page, page.html);
+  if (!out.csv.empty()) write_tidy_csv(runs, out.csv);
+  if (!out.tensorboard.empty()) write_events(runs, out.tensorboard);
 
   ReportSummary summary = {contents.runs.size(), contents.sweeps.size(), page.html.size()};
   for (const Sweep& sweep : contents.sweeps) summary.runs += sweep.runs.size();
   for (const Figure& figure : page.figures) summary.charts.push_back(figure.caption.name);
+  for (const Run& run : runs) summary.diagnoses[run.name] = run.diagnosis;
   return summary;
+}
+
+void write_sections(const std::string& title, const std::vector<Section>& sections,
+                    const std::filesystem::path& folder) {
+  using namespace reporting;
+  checked_parent(folder / "report.html", "--out", page_signature);
+  const Page page = make_page(title, sections);
+  write_charts(page.figures, folder / "charts");
+  replace_file(folder / "report.html", page.html);
 }
 
 void require_replaceable_inspection(const std::filesystem::path& out) {
@@ -99,10 +117,13 @@ void require_replaceable_inspection(const std::filesystem::path& out) {
 }
 
 void export_inspection(const std::vector<Inspection>& series, const TensorFile& patterns,
-                       const std::filesystem::path& out) {
-  std::filesystem::create_directories(
-      reporting::checked_parent(out, "--report", reporting::inspection_signature));
-  replace_file(out, reporting::make_page(series, patterns).html);
+                       const ReportPaths& out) {
+  using namespace reporting;
+  const Page page = make_page(series, patterns);
+  if (!out.charts.empty()) write_charts(page.figures, out.charts);
+  if (out.page.empty()) return;
+  std::filesystem::create_directories(checked_parent(out.page, "--report", inspection_signature));
+  replace_file(out.page, page.html);
 }
 
 }  // namespace clearhead

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "lab/charts/figure.hpp"
 #include "lab/inference/inspection.hpp"
 
 namespace clearhead {
@@ -18,18 +19,36 @@ void write_own_report(const std::filesystem::path& folder);
 
 struct ReportSummary {
   size_t runs = 0, sweeps = 0, bytes = 0;
-  std::vector<std::string> charts = {};  // their names
+  std::vector<std::string> charts = {};                            // their names
+  std::map<std::string, std::vector<std::string>> diagnoses = {};  // by run
 };
 
-// The same for paths that a user chose, and unless `charts` is empty, each chart as NAME.svg and
-// NAME.csv in that folder. Writes nothing if that would replace a file that no report wrote.
+// Each is left out if it is empty.
+struct ReportPaths {
+  std::filesystem::path page;
+  std::filesystem::path charts = {};  // a folder for each chart, as NAME.svg and NAME.csv
+  std::filesystem::path csv = {}, tensorboard = {};
+};
+
+// The same for paths that a user chose. Writes nothing if that would replace a file that no report
+// wrote.
 ReportSummary export_report(const std::vector<std::filesystem::path>& folders,
-                            const std::filesystem::path& out, const std::filesystem::path& charts);
+                            const ReportPaths& out);
+
+struct Section {
+  std::string heading;
+  std::vector<std::string> paragraphs;
+  charts::Figures figures = {};
+};
+
+// A page of someone else's words and charts, as report.html and charts/ in the folder.
+void write_sections(const std::string& title, const std::vector<Section>& sections,
+                    const std::filesystem::path& folder);
 
 // The page of `inspect`, with sample_patterns() of the last model. It replaces only another such
 // page.
 void require_replaceable_inspection(const std::filesystem::path& out);
 void export_inspection(const std::vector<Inspection>& series, const TensorFile& patterns,
-                       const std::filesystem::path& out);
+                       const ReportPaths& out);
 
 }  // namespace clearhead

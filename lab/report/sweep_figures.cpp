@@ -46,7 +46,7 @@ Series series_over_rates(const Sweep& sweep, size_t variant,
   return series;
 }
 
-constexpr std::array size_settings = {"preset", "layers", "width", "mlp"};
+constexpr std::array size_settings = {"preset", "ladder", "layers", "width", "mlp"};
 // These go with the size where that is swept, and are otherwise part of a recipe.
 constexpr std::array shape_settings = {"heads", "kv_heads", "q_rank", "kv_rank", "rope_dim"};
 

@@ -49,6 +49,20 @@ constexpr std::array known_metrics = {
                 "After any QK-Norm."},
     MetricStyle{"first_token_weight", "Attention to the first token", "mean weight",
                 Scale::from_zero, Detail::full, "Near 1, a head uses that token as a sink."},
+    MetricStyle{"row_spread", "Spread within a row", "row spread", Scale::log, Detail::full,
+                "Only this can saturate the softmax."},
+    MetricStyle{"qk_cosine", "Cosine of q and k", "mean cosine", Scale::linear, Detail::full,
+                "Over the pairs that are visible."},
+    MetricStyle{"max_logit_before_cap", "Max logit before the soft-cap", "max logit", Scale::log,
+                Detail::full, ""},
+    MetricStyle{"log_z", "Output log Z", "mean ln Z", Scale::linear, Detail::full,
+                "The loss is blind to it, so it may drift."},
+    MetricStyle{"residual_rms", "Residual stream", "RMS", Scale::automatic, Detail::full,
+                "As it leaves each block."},
+    MetricStyle{"grad_rms", "Gradient RMS", "RMS", Scale::log, Detail::full,
+                "Near AdamW's epsilon, updates shrink."},
+    MetricStyle{"update_rms", "Update RMS", "RMS", Scale::log, Detail::full,
+                "Before it is multiplied by the rate."},
     MetricStyle{"adam_g2_over_v", "AdamW's g² / v", "mean of g² / v", Scale::automatic,
                 Detail::full, "Far above 1, the gradient has outgrown its running average."},
     MetricStyle{"lr", "Learning rate", "learning rate", Scale::from_zero, Detail::full, ""},
@@ -148,6 +162,7 @@ Figures time_figures(const std::vector<RunHistory>& runs, Detail detail,
     has_more |= run.history.has_more_metrics;
   }
   others.erase(bound_key);
+  others.erase("val_bits_per_byte");  // it is val_loss in other units
 
   Figures figures;
   for (const MetricStyle& style : known_metrics) {

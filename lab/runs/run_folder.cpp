@@ -4,6 +4,7 @@
 
 #include "lab/inference/patterns.hpp"
 #include "lab/records/diagnosis.hpp"
+#include "lab/records/events.hpp"
 #include "lab/records/metrics.hpp"
 #include "lab/runs/changed_model.hpp"
 #include "lab/runs/run_record.hpp"
@@ -41,7 +42,7 @@ class FolderRun {
   RunSummary run() {
     const bool continues = options_.resume && holds_run(folder_);
     if (!continues) require_unused(folder_, holds_run(folder_) ? resume_advice : "");
-    if (!continues && !options_.fork.empty()) inherit(options_.fork);
+    if (!continues && !options_.fork.empty()) inherit(options_.fork, options_.fork_checkpoint);
     if (!continues && options_.fork.empty()) initialise();
     const File lock = lock_folder(folder_);
     if (!continues) {
@@ -68,24 +69,25 @@ class FolderRun {
  private:
   const RunSetup& settings() const { return trainer_.settings(); }
 
-  void inherit(const fs::path& parent) {
+  void inherit(const fs::path& parent, const std::string& checkpoint) {
     const Json before = read_whole_run(parent, settings().plugins);
     const std::string resized = changes(before, record_, {Effect::sizes});
     require(resized.empty(), "a fork keeps its parent's weights, so it cannot change {}", resized);
-    require(fs::exists(parent / "model"), "the run in {} has saved no checkpoint to fork",
+    require(fs::exists(parent / checkpoint), "the run in {} has saved no checkpoint to fork",
             parent.string());
-    const Inheritance found = inherit_checkpoint(parent / "model", trainer_);
+    const Inheritance found = inherit_checkpoint(parent / checkpoint, trainer_);
     require(found.steps_done < settings().steps,
             "{} has already taken {} steps; give the fork more with --steps, or fork a run that "
             "--stop-after has stopped",
             parent.string(), found.steps_done);
     steps_done_ = found.steps_done;
     record_["forked_from"] = {{"dir", fs::absolute(parent).string()}, {"steps", steps_done_}};
+    if (checkpoint != "model") record_["forked_from"]["checkpoint"] = checkpoint;
 
     const std::string changed = changes(before, record_, {Effect::recipe});
     options_.note(fmt::format("Forking {} after step {}, and changing {}.", parent.string(),
                               steps_done_, changed.empty() ? "nothing" : changed));
-    announce(found, parent / "model");
+    announce(found, parent / checkpoint);
   }
 
   void initialise() const {
@@ -121,8 +123,10 @@ class FolderRun {
       options_.note(fmt::format("Resuming after step {}.", steps_done_));
     } else if (record_.contains("forked_from")) {
       const Json origin = record_["forked_from"];
-      inherit(reading((folder_ / "run.json").string(),
-                      [&] { return origin.at("dir").get<std::string>(); }));
+      const auto [parent, checkpoint] = reading((folder_ / "run.json").string(), [&] {
+        return std::pair(origin.at("dir").get<std::string>(), origin.value("checkpoint", "model"));
+      });
+      inherit(parent, checkpoint);
     } else {
       options_.note("Nothing was saved yet, so the run starts from the beginning.");
       initialise();
@@ -139,8 +143,14 @@ class FolderRun {
       options_.note(gap);
     if (record_.contains("forked_from")) save(metrics, steps_done_);
 
+    std::optional<EventFile> events;
+    if (settings().tensorboard) events.emplace(folder_ / "tensorboard", folder_ / "metrics.jsonl");
+
     const auto observe = [&](int64_t step, const Measurements& measured) {
-      metrics.append(step, measured);
+      const Json line = metrics.append(step, measured);
+      if (events) events->append(line);
+      if (Trainer::stepped(measured) && is_due(step, settings().keep_every) && has_finite_weights())
+        save_checkpoint(folder_ / fmt::format("checkpoint-{}", step), trainer_, step);
       if (Trainer::stepped(measured) && is_due(step, settings().save_every)) save(metrics, step);
       if (options_.observer) options_.observer(step, measured);
     };
@@ -152,9 +162,11 @@ class FolderRun {
     diagnose(summary);
     if (const std::string gap = missing_lines(summary.steps, metrics.lines()); !gap.empty())
       summary.diagnosis.push_back(gap);
-    write_safetensors(
-        folder_ / "patterns.safetensors",
-        sample_patterns(trainer_.model(), corpus_.held_out_windows(0, 1), settings().tokens));
+    TensorFile patterns =
+        sample_patterns(trainer_.model(), corpus_.held_out_windows(0, 1), settings().tokens);
+    if (!settings().has_tokenizer())
+      patterns.metadata.clear();  // then the ids stand for the tokens
+    write_safetensors(folder_ / "patterns.safetensors", patterns);
     write_json(folder_ / "summary.json", summary.to_json());
     options_.write_page(folder_);
     return summary;
@@ -170,8 +182,10 @@ class FolderRun {
         own_steps - lines);
   }
 
+  bool has_finite_weights() const { return first_not_finite(trainer_.model().weights()).empty(); }
+
   void save(MetricsLog& metrics, int64_t steps) {
-    if (saved_steps_ == steps || !first_not_finite(trainer_.model().weights()).empty()) return;
+    if (saved_steps_ == steps || !has_finite_weights()) return;
     metrics.sync();
     save_checkpoint(folder_ / "model", trainer_, steps);
     saved_steps_ = steps;
@@ -179,7 +193,7 @@ class FolderRun {
 
   // From the file, so that the steps before a resumption count too.
   void diagnose(RunSummary& summary) const {
-    Diagnosis diagnosis;
+    Diagnosis diagnosis(record_);
     read_metrics(folder_ / "metrics.jsonl", [&](const Json& line) {
       if (line.at("step") == 1) summary.initial_loss = number_or_nan(line.at("loss"));
       diagnosis.observe(line);

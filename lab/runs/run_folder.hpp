@@ -16,6 +16,7 @@ struct RunOptions {
   std::function<void(const std::filesystem::path& folder)> write_page = [](const auto&) {};
   // The few notes that matter even in a sweep. Without this, they go to `note`.
   std::function<void(const std::string&)> warn = {};
+  std::string fork_checkpoint = "model";  // or a checkpoint-N in that run
 };
 
 // The trainer must be fresh. A run that has already ended is left as it is. Under MPI the leader

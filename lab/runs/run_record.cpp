@@ -49,7 +49,8 @@ void require_same_on_every_rank(const Ranks& ranks, const std::vector<Json>& run
   for (Json run : runs) {
     data.add(run["data_hash"].dump());
     sources.add(run["source_hash"].dump());
-    for (const char* local : {"data", "encoding", "init", "tokenizer", "threads", "device"})
+    for (const char* local :
+         {"data", "val_data", "encoding", "init", "tokenizer", "threads", "device"})
       run.erase(local);
     settings.add(settings_of(run).dump());
   }

@@ -59,6 +59,23 @@ void require_among(const Json& object, const std::string& key, const std::vector
 
 std::string json_line(const Json& value) { return dump_json(value, -1); }
 
+Json parse_python_json(std::string_view text) {
+  if (text.find("NaN") == text.npos && text.find("Infinity") == text.npos) return Json::parse(text);
+  std::string standard;
+  bool is_in_string = false;
+  while (!text.empty()) {
+    size_t odd = 0;
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (!is_in_string && text.starts_with(word)) odd = word.size();
+    }
+    const size_t taken = odd > 0 ? odd : std::min<size_t>(text[0] == '\\' ? 2 : 1, text.size());
+    is_in_string ^= text[0] == '"';
+    standard += odd > 0 ? "null" : text.substr(0, taken);
+    text.remove_prefix(taken);
+  }
+  return Json::parse(standard);
+}
+
 void write_json(const std::filesystem::path& path, const Json& value) {
   replace_file(path, dump_json(value, 2));
 }

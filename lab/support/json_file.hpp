@@ -34,6 +34,9 @@ void require_among(const Json& object, const std::string& key, const std::vector
 // On one line. Bytes that are not UTF-8, as a path may have, become U+FFFD.
 std::string json_line(const Json& value);
 
+// Python writes NaN, Infinity and -Infinity, which JSON does not have. They are read as null.
+Json parse_python_json(std::string_view text);
+
 void write_json(const std::filesystem::path& path, const Json& value);
 // At most 16 MiB.
 Json read_json(const std::filesystem::path& path);

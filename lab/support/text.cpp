@@ -6,10 +6,13 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <utility>
+#include <vector>
 
+#include "lab/support/byte_source.hpp"
+#include "lab/support/host_memory.hpp"
 #include "tensor/error.hpp"
-#include "tensor/file.hpp"
 
 namespace clearhead {
 namespace {
@@ -36,13 +39,13 @@ void normalise_line_ends(std::string& text, size_t start) {
 
 // A chunk at a time, so that a large file is never held twice.
 void append_decoded(const std::filesystem::path& path, const std::string& encoding,
-                    bool keeps_utf8_mark, std::string& text, const StartCheck& check,
-                    size_t enough) {
+                    bool keeps_utf8_mark, std::string& text, const TextOptions& options) {
   constexpr int64_t chunk = 1 << 16;
-  File file(path, File::Mode::read);
+  static const double most_bytes = 0.9 * host_memory_bytes();
+  const ByteSource read = options.unpacks ? unpacked_bytes(path) : bytes_of_file(path);
   std::vector<char> bytes(chunk), converted(chunk);
-  int64_t count = file.read(bytes.data(), chunk);
-  if (check) check({bytes.data(), static_cast<size_t>(count)});
+  int64_t count = read(bytes.data(), chunk);
+  if (options.check_start) options.check_start({bytes.data(), static_cast<size_t>(count)});
 
   UErrorCode status = U_ZERO_ERROR;
   int32_t mark_bytes = 0;
@@ -80,8 +83,12 @@ void append_decoded(const std::filesystem::path& path, const std::string& encodi
           "windows-1252, or save it as UTF-8",
           path.string(), source_encoding, chunk_offset + (source - bytes.data()) - bad_bytes);
     }
-    if (is_last || text.size() >= enough) break;
-    chunk_offset += std::exchange(count, file.read(bytes.data(), chunk));
+    if (is_last || (options.wants_more && !options.wants_more())) break;
+    require(static_cast<double>(text.size()) < most_bytes,
+            "{} has more text than fits in memory; tokenize --out makes token files, which need "
+            "not fit",
+            path.string());
+    chunk_offset += std::exchange(count, read(bytes.data(), chunk));
     source = bytes.data();
   }
 }
@@ -89,15 +96,15 @@ void append_decoded(const std::filesystem::path& path, const std::string& encodi
 }  // namespace
 
 void append_text_file(const std::filesystem::path& path, const std::string& encoding,
-                      std::string& text, const StartCheck& check, size_t enough) {
+                      std::string& text, const TextOptions& options) {
   const size_t start = text.size();
-  append_decoded(path, encoding, false, text, check, enough);
+  append_decoded(path, encoding, false, text, options);
   normalise_line_ends(text, start);
 }
 
 std::string exact_text(const std::filesystem::path& path, const std::string& encoding) {
   std::string text;
-  append_decoded(path, encoding, true, text, {}, text.npos);
+  append_decoded(path, encoding, true, text, {});
   return text;
 }
 

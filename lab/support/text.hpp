@@ -7,15 +7,18 @@
 
 namespace clearhead {
 
-// Sees the first 64 KiB of a file before they are decoded. A pipe could not be read twice.
-using StartCheck = std::function<void(std::string_view bytes)>;
+struct TextOptions {
+  bool unpacks = false;  // a compressed file
+  // Sees the first 64 KiB before they are decoded. A pipe could not be read twice.
+  std::function<void(std::string_view bytes)> check_start = {};
+  // Asked after each chunk, whose line ends are still the file's. It may take text away.
+  std::function<bool()> wants_more = {};
+};
 
 // Appends the file's text as UTF-8, with "\n" for each line end. A byte-order mark overrides
 // `encoding`, and is dropped. Bytes that the encoding does not allow are refused, by offset.
-// It may stop early once the text has `enough` bytes.
 void append_text_file(const std::filesystem::path& path, const std::string& encoding,
-                      std::string& text, const StartCheck& check = {},
-                      size_t enough = std::string::npos);
+                      std::string& text, const TextOptions& options = {});
 // The same with the line ends as they are, and UTF-8's mark kept as the character that it is.
 std::string exact_text(const std::filesystem::path& path, const std::string& encoding);
 

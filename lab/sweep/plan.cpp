@@ -13,7 +13,9 @@ namespace fs = std::filesystem;
 
 // --data takes several words as one value. So it lists values only as one word that is not a path.
 std::vector<Setting::Words> split_at_commas(const Setting& setting, const Setting::Words& words) {
-  if (setting.name == "data" && (words.size() != 1 || fs::exists(words[0]))) return {words};
+  if ((setting.name == "data" || setting.name == "val-data") &&
+      (words.size() != 1 || fs::exists(words[0])))
+    return {words};
   std::vector<Setting::Words> values;
   std::istringstream list(words.at(0) + ",");
   for (std::string value; std::getline(list >> std::ws, value, ',');) values.push_back({value});
@@ -52,18 +54,22 @@ class Library {
  public:
   Corpus corpus_for(const RunSetup& run) {
     // The built-in stories grow with the context.
-    const auto key =
-        std::tuple(run.data, run.encoding, run.tokenizer.empty() ? run.init : run.tokenizer,
-                   run.data.empty() ? run.model.context : 0, run.data_format, run.join_files);
+    const Json key = {run.data,
+                      run.val_data,
+                      run.encoding,
+                      run.tokenizer.empty() ? run.init : run.tokenizer,
+                      run.data.empty() ? run.model.context : 0,
+                      run.data_format,
+                      run.join_files,
+                      run.text_field,
+                      run.vocabulary,
+                      run.stories};
     if (!texts_.contains(key)) texts_.emplace(key, run.read_corpus());
     return texts_.at(key).with_context(run.model.context);
   }
 
  private:
-  std::map<
-      std::tuple<std::vector<std::string>, std::string, std::string, int64_t, DataFormat, bool>,
-      Corpus>
-      texts_;
+  std::map<Json, Corpus> texts_;
 };
 
 // The flags that have lists. What differs only between arms is told by their names.

@@ -40,6 +40,10 @@ struct Sweep {
     return std::count_if(runs.begin(), runs.end(), std::mem_fn(&SweepRun::has_ended));
   }
 
+  bool sweeps(const std::string& key) const {
+    return std::count(swept.begin(), swept.end(), key) > 0;
+  }
+
   std::vector<std::string> swept;  // the settings that have lists, by their keys in JSON
   std::vector<SweepRun> runs;
 };

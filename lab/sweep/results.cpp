@@ -3,13 +3,10 @@
 #include <numeric>
 
 #include "lab/records/run_file.hpp"
+#include "lab/sweep/prediction.hpp"
 
 namespace clearhead {
 namespace {
-
-double capped_loss(const RunSummary& run) {
-  return run.diverged() ? run.initial_loss : std::min(run.val_loss, run.initial_loss);
-}
 
 Json describe_member(const SweepRun& run) {
   const RunSummary summary = run.summary.value_or(RunSummary());
@@ -22,12 +19,20 @@ Json describe_member(const SweepRun& run) {
                 {"lr", run.settings.lr},
                 {"seed", run.settings.seed}};
   entry.update(run.variant);
-
+  if (const GPTConfig& model = run.settings.model; run.settings.ladder > 0) {
+    for (const auto& [key, size] : {std::pair("width", model.width),
+                                    std::pair("heads", model.heads), std::pair("mlp", model.mlp)})
+      entry.emplace(key, size);
+  }
   if (!run.failure.empty()) entry.update({{"status", "failed"}, {"failure", run.failure}});
   return entry;
 }
 
 }  // namespace
+
+double capped_loss(const RunSummary& run) {
+  return run.diverged() ? run.initial_loss : std::min(run.val_loss, run.initial_loss);
+}
 
 Spread Spread::of(const std::vector<double>& values) {
   if (values.empty()) return {};
@@ -79,7 +84,8 @@ Json describe_sweep(const Sweep& sweep) {
   return {{"format", sweep_format},
           {"swept", sweep.swept},
           {"runs", runs},
-          {"lr_sensitivity", sensitivities}};
+          {"lr_sensitivity", sensitivities},
+          {"prediction", predict(sweep)}};
 }
 
 }  // namespace clearhead

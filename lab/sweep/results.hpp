@@ -13,6 +13,9 @@ struct Spread {
   size_t count = 0;
 };
 
+// As sensitivity counts it.
+double capped_loss(const RunSummary& run);
+
 // A variant's runs, by their rate.
 struct Curve {
   // For each seed that has ended at every rate: the mean over the rates of how much worse a run is

@@ -25,6 +25,10 @@ Json config_json(const Trainer& trainer) {
                    run.initial_files);
 }
 
+std::optional<Tokenizer> tokenizer_of(const RunSetup& run) {
+  return run.has_tokenizer() ? std::optional(run.tokens) : std::nullopt;
+}
+
 fs::path state_path(const fs::path& folder, const std::string& steps) {
   return folder / "resume" / (steps + ".safetensors");
 }
@@ -81,7 +85,7 @@ void save_checkpoint(const fs::path& folder, const Trainer& trainer, int64_t ste
   if (fs::exists(folder)) return write_tensors(folder, trainer, steps_done);
   const fs::path draft = folder.string() + ".partial";
   fs::create_directories(draft);
-  write_side_files(draft, config_json(trainer), trainer.settings().tokens,
+  write_side_files(draft, config_json(trainer), tokenizer_of(trainer.settings()),
                    trainer.settings().initial_files);
   write_tensors(draft, trainer, steps_done);
   rename_durably(draft, folder);
@@ -119,11 +123,12 @@ std::string repair_checkpoint(const fs::path& folder, const Trainer& trainer) {
   try {
     const Json config = read_json(folder / "config.json");
     reading((folder / "config.json").string(), [&] { read_description(config, run.plugins); });
+    if (!run.has_tokenizer()) return "";
     read_json_object(folder / "tokenizer_config.json");
     Tokenizer::from_file(folder / "tokenizer.json");
     return "";
   } catch (const InputError& error) {
-    write_side_files(folder, config_json(trainer), run.tokens, run.initial_files);
+    write_side_files(folder, config_json(trainer), tokenizer_of(run), run.initial_files);
     return error.what();
   }
 }

@@ -1,8 +1,34 @@
 #include "lab/training/probes.hpp"
 
+#include <set>
+
 #include "nn/ops.hpp"
+#include "tensor/create.hpp"
 
 namespace clearhead {
+namespace {
+
+const std::set<std::string> costly = {"q_norm",
+                                      "k_norm",
+                                      "qk_cosine",
+                                      "row_spread",
+                                      "first_token_weight",
+                                      "max_logit_before_cap"};
+
+// The first rows of each matrix, so that a large model's weights are not held twice.
+Tensors samples_of(const Block& block, Tensor (*tensor_for)(const Tensor& weight)) {
+  constexpr int64_t most_elements = 1 << 16;
+  Tensors samples;
+  for (const Parameter& parameter : block.parameters()) {
+    if (parameter.role != Role::hidden) continue;
+    for (const auto& [name, matrix] : parameter.parts_of(tensor_for(parameter.value)))
+      samples.push_back(slice(
+          matrix, 0, 0, std::clamp<int64_t>(most_elements / matrix.size(1), 1, matrix.size(0))));
+  }
+  return samples;
+}
+
+}  // namespace
 
 // σ² is the largest eigenvalue of A = W Wᵀ. Squaring A twelve times leaves P ∝ A⁴⁰⁹⁶, in which
 // little but that eigenvalue's direction survives, and then ‖A P‖ / ‖P‖ is σ².
@@ -31,10 +57,40 @@ Measurements probe(const Trainer& trainer, const Tensor& windows) {
   Measurements probed;
   for (const auto& [name, values] : by_layer)
     probed[name] = stack(values).to(Device::cpu).to(DType::f64);
-  const Measurements measured = trainer.measure(windows, true);
-  for (const char* name : {"q_norm", "k_norm", "row_spread", "first_token_weight"})
-    probed[name] = measured.at(name);
+  for (const auto& [name, value] : trainer.measure(windows, true)) {
+    if (costly.contains(name)) probed[name] = value;
+ if (name == "residual_square") probed["residual_rms"] = sqrt(value);
+  }
   return probed;
+}
+
+UpdateProbe::UpdateProbe(const Trainer& trainer) : trainer_(trainer) {
+  for (const Block& block : trainer.model().blocks()) {
+    before_.emplace_back();
+    for (const Tensor& rows : samples_of(block, detach)) before_.back().push_back(clone(rows));
+  }
+}
+
+Measurements UpdateProbe::read(double rate) const {
+  const auto rms = [](const Tensors& parts) {
+    Tensors flat;
+    for (const Tensor& part : parts) flat.push_back(reshape(part, {-1}));
+    const Tensor all = cat(flat).to(DType::f64);
+    return sqrt(mean(all * all));
+  };
+  const double own_rate = rate * trainer_.rate_factor(Role::hidden),
+               kept = 1 - own_rate * trainer_.settings().decay_for_optimizer();
+  Tensors gradients, updates;
+  for (const Block& block : trainer_.model().blocks()) {
+    Tensors changes = samples_of(block, detach);
+    for (size_t i = 0; i < changes.size(); ++i)
+      changes[i] = changes[i].to(DType::f64) - kept * before_[updates.size()][i].to(DType::f64);
+    updates.push_back(rms(changes) / own_rate);
+    gradients.push_back(rms(samples_of(
+        block, [](const Tensor& x) { return x.grad().defined() ? x.grad() : zeros_like(x); })));
+  }
+  return {{"grad_rms", stack(gradients).to(Device::cpu)},
+          {"update_rms", stack(updates).to(Device::cpu)}};
 }
 
 }  // namespace clearhead

@@ -9,7 +9,20 @@ namespace clearhead {
 Tensor spectral_norm(const Tensor& matrices);
 
 // For each layer and head, with the present weights: wq_spectral, wq_frobenius, wk_spectral and
-// wk_frobenius; and over these windows, q_norm, k_norm, row_spread and first_token_weight.
+// wk_frobenius; and over these windows, the probes of nn/probes.hpp.
 Measurements probe(const Trainer& trainer, const Tensor& windows);
+
+// Made before a step, and read after it.
+class UpdateProbe {
+ public:
+  explicit UpdateProbe(const Trainer& trainer);
+  // Over each block's matrices: grad_rms, as the optimizer got it, and update_rms, which is the
+  // step without its decay, over the rate. For AdamW that is m̂ / (√v̂ + ε).
+  Measurements read(double rate) const;
+
+ private:
+  const Trainer& trainer_;
+  std::vector<Tensors> before_;
+};
 
 }  // namespace clearhead

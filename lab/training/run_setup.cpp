@@ -42,7 +42,10 @@ void RunSetup::read_folders(const fs::path& checkpoint) {
                                   : tokenizer.empty() ? initial_folder
                                                       : fs::path(tokenizer);
   // A checkpoint's file is the very tokenizer that its run used.
-  tokens = load_tokenizer(checkpoint.empty() ? with_tokenizer : checkpoint / "tokenizer.json");
+  const bool has_none = tokenizer.empty() && !fs::exists(with_tokenizer / "tokenizer.json") &&
+                        !fs::exists(with_tokenizer / "tokenizer_config.json");
+  if (!has_none)
+    tokens = load_tokenizer(checkpoint.empty() ? with_tokenizer : checkpoint / "tokenizer.json");
   model.vocabulary = tokens.size();
   initial_files = files_to_inherit(initial_folder, with_tokenizer);
   Hash hash;
@@ -56,7 +59,7 @@ void RunSetup::read_folders(const fs::path& checkpoint) {
     int64_t needed =
         tokens.size();  // an added token that it lacks does no harm unless a text has it
     while (needed > 0 && tokens.is_added(needed - 1)) --needed;
-    require(needed <= found.config.vocabulary,
+    require(has_none || needed <= found.config.vocabulary,
             "the tokenizer has {} tokens, and the model in {} only {}", tokens.size(),
             initial_folder.string(), found.config.vocabulary);
     initial_config = model = found.config;
@@ -70,17 +73,23 @@ void RunSetup::read_folders(const fs::path& checkpoint) {
 RunSetup RunSetup::resolved() const {
   RunSetup run = *this;
   run.resolve();
+  require(vocabulary == 0 || initial_config || tokens.is_bytes() || vocabulary >= tokens.size(),
+          "--vocabulary {} is less than the tokenizer's {}", vocabulary, tokens.size());
   require(run.batch / accumulate % ranks.count() == 0,
           "{} ranks with --accumulate {} do not divide the --batch of {} evenly", ranks.count(),
           accumulate, run.batch);
   return run;
 }
 
+std::optional<int64_t> RunSetup::end_token() const {
+  return end_of_document(tokens, initial_files);
+}
+
 Corpus RunSetup::read_corpus() const {
-  return load_corpus(
-      data, encoding, model.context, tokens,
-      {.end_token = join_files ? std::nullopt : end_of_document(tokens, initial_files),
-       .takes_any_bytes = data_format == DataFormat::text});
+  const bool is_known = vocabulary > 0 || initial_config || !tokens.is_bytes();
+  return load_corpus(data, encoding, model.context, tokens,
+                     {end_token(), join_files, data_format, text_field, val_data,
+                      is_known ? model.vocabulary : 0, stories == Stories::copy});
 }
 
 }  // namespace clearhead

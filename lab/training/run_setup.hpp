@@ -14,6 +14,9 @@ struct RunSetup : RunSettings {
   void read_sources(const std::filesystem::path& checkpoint = {});
   RunSetup resolved() const;
   Corpus read_corpus() const;
+  // A model of token files may have none: its ids are then neither bytes nor any known text.
+  bool has_tokenizer() const { return !tokens.is_bytes() || model.vocabulary == byte_vocabulary; }
+  std::optional<int64_t> end_token() const;
 
   Ranks ranks;
   // What read_sources found.

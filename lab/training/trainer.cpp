@@ -5,6 +5,7 @@
 #include "autograd/anomaly.hpp"
 #include "autograd/engine.hpp"
 #include "lab/training/memory_estimate.hpp"
+#include "lab/training/schedule.hpp"
 #include "nn/ops.hpp"
 #include "tensor/backend.hpp"
 #include "tensor/create.hpp"
@@ -24,12 +25,23 @@ std::optional<DType> matmul_dtype_of(const RunSetup& run) {
   return run.dtype == Precision::bf16 ? std::optional(DType::bf16) : std::nullopt;
 }
 
-// The decay is given as a share of the weights at the peak rate, so that it stays the same when a
-// sweep changes the rate. Optimizers multiply theirs by the rate.
+GPT new_model(const RunSetup& run) {
+  GPT model(run.model, run.seed);
+  const NoGrad only_setting;
+  for (const Parameter& parameter : model.parameters()) {
+    if (parameter.role != Role::gain && run.init_std != GPTConfig::weight_deviation)
+      parameter.value *= run.init_std / GPTConfig::weight_deviation;
+  }
+  return model;
+}
+
 std::unique_ptr<Optimizer> make_optimizer(const GPT& model, const RunSetup& run) {
-  const double decay = run.weight_decay / run.lr;
-  const AdamWOptions adam = {
-      .rate = run.lr, .beta2 = run.beta2, .eps = run.adam_eps, .weight_decay = decay};
+  const double decay = run.decay_for_optimizer();
+  const AdamWOptions adam = {.rate = run.lr,
+                             .beta1 = run.beta1,
+                             .beta2 = run.beta2,
+                             .eps = run.adam_eps,
+                             .weight_decay = decay};
   switch (run.optimizer) {
     case OptimizerKind::muon:
       return std::make_unique<Muon>(model.parameters(), adam, 0.95, matmul_dtype_of(run));
@@ -71,7 +83,7 @@ int64_t validation_windows(const RunSetup& settings, const Corpus& corpus) {
 
 Trainer::Trainer(const RunSetup& settings)
     : settings_(ready_to_run(settings)),
-      model_(settings_.model, settings_.seed),
+      model_(new_model(settings_)),
       started_(
           start_model(model_, settings_.initial_folder, settings_.plugins, settings_.plugin_flags)),
       windows_(zeros({settings_.batch, settings_.model.context + 1}, DType::i64, device())),
@@ -79,13 +91,16 @@ Trainer::Trainer(const RunSetup& settings)
   backend(Device::cpu).release_idle_memory();  // where the initial model was
   model_.to(device());
   optimizer_ = make_optimizer(model_, settings_);
-  for (const Role role : {Role::hidden, Role::embedding, Role::gain}) {
-    double factor = 1;
-    for (const Stabiliser& stabiliser : model_.stabilisers())
-      factor *= stabiliser.rate_factors.contains(role) ? stabiliser.rate_factors.at(role) : 1;
-    optimizer_->set_rate_factor(role, factor);
-  }
+  for (const Role role : {Role::hidden, Role::embedding, Role::gain})
+    optimizer_->set_rate_factor(role, rate_factor(role));
   prepare_step();
+}
+
+double Trainer::rate_factor(Role role) const {
+  double factor = 1;
+  for (const Stabiliser& stabiliser : model_.stabilisers())
+    factor *= stabiliser.rate_factors.contains(role) ? stabiliser.rate_factors.at(role) : 1;
+  return factor;
 }
 
 // Talking to other ranks needs the host, so their step is replayed in two halves.
@@ -148,7 +163,7 @@ Measurements Trainer::step(int64_t step, const Tensor& windows) {
   }
   assign(noise_counters_, index_tensor(counters, noise_counters_.shape()));
   assign(windows_, windows);
-  optimizer_->set_rate(CosineSchedule{settings_.lr, settings_.steps, settings_.warmup}.rate(step));
+  optimizer_->set_rate(rate_at(settings_, step));
   {
     std::optional<FlushSubnormals> at_full_speed;
     if (settings_.adam_eps >= 1e-12)

@@ -45,6 +45,7 @@ class Trainer {
   const Ranks& ranks() const { return settings_.ranks; }
   const GPT& model() const { return model_; }
   const Optimizer& optimizer() const { return *optimizer_; }
+  double rate_factor(Role role) const;  // that the stabilisers ask for
   // The plugins that the model cannot be loaded without.
   const Plugins& needed_plugins() const { return started_.needed; }
   // From the settings' initial_folder.

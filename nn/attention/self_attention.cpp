@@ -1,11 +1,10 @@
 #include "nn/attention/self_attention.hpp"
 
-#include "autograd/record.hpp"
 #include "nn/attention/latent.hpp"
 #include "nn/attention/multi_head.hpp"
 #include "nn/hooks.hpp"
 #include "nn/ops.hpp"
-#include "tensor/create.hpp"
+#include "nn/probes.hpp"
 
 namespace clearhead {
 namespace {
@@ -40,26 +39,6 @@ AttentionResult mix_values(const Tensor& q, const Tensor& k, const Tensor& v,
   return {attention(q, k, v, options), {}, {}};
 }
 
-void report_probes(const Tensor& q, const Tensor& k, const AttentionCall& call) {
-  const NoGrad only_measuring;
-  const DType wide = arithmetic_dtype(q.dtype());
-  call.site.report("q_norm", mean(l2_norm(q.to(wide), {3}), {0, 2}));
-  call.site.report("k_norm", mean(l2_norm(k.to(wide), {3}), {0, 2}));
-  // If the first key's value is 1 and the others' are 0, the output is the weight on the first.
-  const Tensor is_first = unsqueeze(arange(k.size(2), DType::i64, k.device()) == 0, 1);
-  const Tensor values = clone(expand(is_first.to(k.dtype()), k.shape().with(3, 1)));
-  Pass unreported;
-  const AttentionCall again = {{unreported, call.site.layer}, {}, call.options, call.stabilisers};
-  const auto edit = hooks::score_edits(again).logits;
-  call.site.report("row_spread",
-                   edit ? composed::row_spread(edit(composed::attention_logits(q, k, call.options)),
-                                               call.options)
-                        : row_spread(q, k, call.options),
-                   Combine::max);
-  call.site.report("first_token_weight",
-                   mean(mix_values(q, k, values, again).output.to(wide), {0, 2, 3}));
-}
-
 }  // namespace
 
 Tensor SelfAttention::split_heads(const Tensor& x, int64_t heads) {
@@ -87,7 +66,7 @@ Tensor SelfAttention::attend(Tensor q, Tensor k, Tensor v, double scale,
   AttentionCall scaled = call;
   scaled.options.scale = scale;
   scaled.options = hooks::options(scaled.options, call);
-  if (call.site.pass.probes) report_probes(q, k, scaled);
+  if (call.site.pass.probes) probes::report_attention(q, k, scaled);
   return report_statistics(mix_values(q, k, v, scaled), call.site);
 }
 

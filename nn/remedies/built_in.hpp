@@ -10,5 +10,11 @@ Plugin qk_clip();
 Plugin quack();
 Plugin z_loss();
 Plugin qk_precision();
+Plugin mup();
+Plugin qk_scale();
+Plugin gate();
+Plugin sink();
+Plugin sigma_reparam();
+Plugin scalable_softmax();
 
 }  // namespace clearhead::built_in

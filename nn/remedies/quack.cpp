@@ -9,7 +9,7 @@ namespace {
 
 struct Leverage {
   Tensor weight;
-  Tensor amount;  // [heads or 1, 1, 1]; the paper's f is 1 / amount
+  Tensor amount;  // [heads or fewer, 1, 1]; the paper's f is 1 / amount
 };
 
 // The product of the other matrices' Frobenius norms, on the worst path, for the worst head that
@@ -17,11 +17,18 @@ struct Leverage {
 void add_leverages(const LogitPath& path, const std::string& prefix,
                    std::map<std::string, Leverage>& all) {
   Tensors norms;
-  for (const LogitFactor& factor : path) norms.push_back(l2_norm(factor.weight, {1, 2}, keep_dims));
+  for (const LogitFactor& factor : path) {
+    const Tensor norm = l2_norm(factor.weight, {1, 2}, keep_dims);
+    const bool is_grouped =
+        !factor.per_head && norm.size(0) > 1;  // a key head for several query heads
+    norms.push_back(is_grouped ? repeat_interleave(norm, path[0].weight.size(0) / norm.size(0), 0)
+                               : norm);
+  }
   for (size_t i = 0; i < path.size(); ++i) {
     Tensor others = norms[(i + 1) % path.size()];
     for (size_t j = 2; j < path.size(); ++j) others = others * norms[(i + j) % path.size()];
-    if (!path[i].per_head) others = amax(others, {0}, keep_dims);
+    if (!path[i].per_head)
+      others = amax(reshape(others, {path[i].weight.size(0), -1, 1}), {1}, keep_dims);
     Leverage& known = all[prefix + path[i].name];
     known = {path[i].weight, known.amount.defined() ? maximum(known.amount, others) : others};
   }
@@ -41,8 +48,6 @@ std::map<std::string, Leverage> leverages(const GPT& model) {
 
 Stabiliser quack(const GPT& model, double tau) {
   require(tau > 0, "quack needs a positive factor, not {}", tau);
-  require(model.config().kv_heads == model.config().heads,
-          "quack has no rule for a key head that several query heads share; drop kv-heads");
   Stabiliser stabiliser;
   NamedTensors at_start;
   for (const auto& [name, leverage] : leverages(model)) {

@@ -109,13 +109,13 @@ TEST_CASE("a file that is not text is refused for what it is, whatever --encodin
   using namespace std::string_literals;
   const std::string lines = repeated("{\"text\": \"a b\"}\n", 9);
   const std::array<std::string, 3> files[] = {
-      {"a.jsonl", lines, "JSON Lines"},
+      {"a.parquet", "PAR1\x15", "read_parquet"},
       {"a.txt", "\xEF\xBB\xBF" + lines, "JSON Lines"},
       {"train.bin", repeated("\x12\0\x2F\0"s, 99), "token ids"},
       {"wide.txt", repeated("a\0\xE9\0"s, 99), "UTF-16LE"},
       {"late.txt", repeated("a", 99'999) + '\0', "NUL"},
-      {"a.gz", "\x1F\x8B" + repeated("a", 99), "gzip"},
-      {"renamed.txt", "\x28\xB5\x2F\xFD" + repeated("a", 99), "zstd"}};
+      {"a.gz", "\x1F\x8B\x08\0"s + repeated("\xFF", 99), "cannot be unpacked"},
+      {"renamed.txt", "\x28\xB5\x2F\xFD" + repeated("a", 99), "cannot be unpacked"}};
   const ScratchFolder folder;
   for (const auto& file : files) {
     for (const char* encoding : {"UTF-8", "windows-1252"})
@@ -123,8 +123,8 @@ TEST_CASE("a file that is not text is refused for what it is, whatever --encodin
   }
   CHECK(load_corpus({folder / "wide.txt"}, "UTF-16LE", 1).hash() ==
         Corpus(repeated("aé", 99), 1).hash());
-  CHECK(load_corpus({folder / "a.jsonl"}, "UTF-8", 1, {}, {.takes_any_bytes = true}).size() ==
-        std::ssize(lines));
+  CHECK(load_corpus({folder.write("a.jsonl", lines)}, "UTF-8", 1, {}, {.format = DataFormat::text})
+            .size() == std::ssize(lines));
   CHECK(load_corpus({folder.write("code.txt", "{}\n{ int a; }\n")}, "UTF-8", 1).size() == 14);
 }
 

@@ -36,7 +36,7 @@ class ReportFolder : public ScratchFolder {
 
   // Writes every chart, and returns the CSV of one.
   std::string numbers(const std::string& name, const std::string& chart) const {
-    export_report({*this / name}, *this / "report.html", *this / "charts");
+    export_report({*this / name}, {*this / "report.html", *this / "charts"});
     return contents_of(*this / ("charts/" + chart + ".csv"));
   }
 };
@@ -270,7 +270,7 @@ TEST_CASE("the command replaces its own files, and no others") {
   CHECK(contains(last.errors, "run.json exists and is not a report"));
   folder.write("output", "a file");
   const auto export_to = [&](const std::string& out, const std::string& charts) {
-    export_report({folder / "a run"}, folder / out, folder / charts);
+    export_report({folder / "a run"}, {folder / out, folder / charts});
   };
   CHECK_REFUSED(export_to("new", "charts"), "new exists and is not a report");
   CHECK_REFUSED(export_to("output/page.html", "charts"), "output is not a folder");

@@ -84,7 +84,7 @@ TEST_CASE("the example's gate is trained, checked, resumed and sampled") {
       gated);
   CHECK(json_from(folder, "train --out r --resume", gated)["steps"] == 3);
   CHECK(metrics_of(folder / "r")[0]["gate"][1][1] == doctest::Approx(0.5).epsilon(0.05));
-  CHECK(json_from(folder, "gradcheck output-gate", gated)["passed"] == 1);
+  CHECK(json_from(folder, "gradcheck output-gate", gated)["passed"] == 2);
   CHECK(json_from(folder, "sample r --max-tokens 3", gated)["ids"].size() == 3);
   check_refused(folder, "sample r", "--output-gate");
 }

@@ -147,7 +147,7 @@ TEST_CASE("every form trains in both dtypes, saves, loads and samples") {
       // Only a forward pass that transformers has may carry one of its names.
       const bool is_plain = form.config.softcap == 0 &&
                             form.config.attention == AttentionKind::mha &&
-                            !form.flags.contains("qk-precision");
+                            trainer.needed_plugins().empty();
       std::string type = "clearhead";
       if (is_plain && form.config.qk_norm == QKNormForm::none)
         type = form.config.learned_positions ? "gpt2" : "llama";

@@ -74,5 +74,4 @@ TEST_CASE("a combination with no meaning is refused, with the reason") {
   CHECK_REFUSED(qk_clip(GPT({.layers = 1}), 100), "would undo");
   CHECK_REFUSED(qk_clip(GPT({.layers = 1, .qk_norm = QKNormForm::none, .softcap = 50}), 100),
                 "never act");
-  CHECK_REFUSED(quack(GPT({.layers = 1, .kv_heads = 2}), 1), "no rule");
 }

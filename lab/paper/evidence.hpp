@@ -1,0 +1,68 @@
+// From the runs of a sweep to a verdict. An effect is measured once for each seed, so that it can
+// be held against their spread.
+#pragma once
+
+#include "lab/charts/chart.hpp"
+#include "lab/sweep/results.hpp"
+
+namespace clearhead::paper {
+
+using BySeed = std::map<int64_t, double>;
+
+// For the seeds that both have.
+BySeed operator-(const BySeed& a, const BySeed& b);
+BySeed operator-(const BySeed& a, double b);
+BySeed operator-(double a, const BySeed& b);
+
+// One part of a finding, which holds if its effect is above 0.
+struct Check {
+  enum class Verdict : std::uint8_t { appears, does_not_appear, reversed, untested };
+
+  // It appears if every seed shows it, and the mean is over twice its standard error.
+  Verdict verdict() const;
+  const char* verdict_name() const;
+  Spread spread() const;
+  std::string sentence() const;
+
+  std::string claim, measure;
+  BySeed effect;
+};
+
+using Measure = std::function<double(const SweepRun&)>;
+
+// A sweep that has ended. Whatever an edited file leaves out gives no seeds, and so is untested.
+class Runs {
+ public:
+  Runs(const Sweep& sweep, std::filesystem::path folder);
+
+  // The variants that have these settings, in the sweep's order, and the first and last of them.
+  std::vector<Curve> all(const Json& settings = Json::object()) const;
+  Curve first(const Json& settings = Json::object()) const;
+  Curve last(const Json& settings = Json::object()) const;
+
+  // A metric's numbers on the last line that has it within this share of the run.
+  Measure metric(const std::string& name, double (*reduce)(const std::vector<double>&),
+                 double at = 1) const;
+  // Against the rate, with a line for each variant.
+  charts::Figure against_rate(const charts::Caption& caption, const charts::Quantity& y,
+                              const Measure& measure) const;
+  // Against a swept setting, with a line for each rate.
+  charts::Figure against_setting(const charts::Caption& caption, const charts::Quantity& x,
+                                 const charts::Quantity& y, const Measure& measure) const;
+
+  const Sweep& sweep;
+  const std::filesystem::path folder;
+};
+
+// Each seed's value at each rate, reduced to one.
+BySeed over_rates(const Curve& curve, const Measure& measure,
+                  const std::function<double(const std::map<double, double>&)>& reduce);
+BySeed at_highest_rate(const Curve& curve, const Measure& measure);
+BySeed at_lowest_rate(const Curve& curve, const Measure& measure);
+BySeed best_loss(const Curve& curve);
+BySeed sensitivity(const Curve& curve);
+
+double final_loss(const SweepRun& run);  // no more than it began with
+double final_logit(const SweepRun& run);
+
+}  // namespace clearhead::paper

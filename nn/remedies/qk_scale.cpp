@@ -1,0 +1,35 @@
+// No remedy, but Wortsman et al.'s test of the cause: large logits are forced on a model that has
+// none.
+#include <cmath>
+
+#include "nn/ops.hpp"
+#include "nn/remedies/built_in.hpp"
+
+namespace clearhead {
+
+Stabiliser scaled_queries_and_keys(double kappa) {
+  require(kappa > 0, "qk-scale needs a positive factor, not {}", kappa);
+  Stabiliser stabiliser;
+  stabiliser.keeps_logit_bound = true;
+  stabiliser.logit_bound_factor = kappa;
+  stabiliser.on_queries_and_keys = [root = std::sqrt(kappa)](Tensor& q, Tensor& k,
+                                                             const Site& /*site*/) {
+    q = q * root;
+    k = k * root;
+  };
+  return stabiliser;
+}
+
+Plugin built_in::qk_scale() {
+  return {
+      .flags = {{"qk-scale",
+                 "with rms-fixed, force the logits to this many times their size; 0 for off", 2}},
+      .make = [](const GPT& model, const FlagValues& flags) {
+        require(
+            model.config().qk_norm != QKNormForm::none,
+            "qk-scale sets the size of normalised queries and keys; use it with qk-norm rms-fixed");
+        return scaled_queries_and_keys(flags.at("qk-scale"));
+      }};
+}
+
+}  // namespace clearhead
