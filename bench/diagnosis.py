@@ -41,6 +41,8 @@ HEALTHY = [
     "FINE-TUNE --lr 1e-3 --batch 1",
 ]
 # SHORT trains on 1,500 bytes. KICK takes one step, halfway, at the rate that follows the word.
+# SHIFT adds a growing amount to the logged ln Z. Logits that drift together would change nothing
+# else, and no flag makes a model this small drift by itself.
 SICK = {
     "Blow-up": [
         "--lr 3 --warmup 0 --qk-norm rms-fixed --steps 12",
@@ -58,10 +60,7 @@ SICK = {
         "--qk-norm none --softcap 5 --lr 0.03",
         "--family gemma2 --lr 0.3",
     ],
-    "Output logits drifting": [
-        "--untied --weight-decay 0 --lr 0.3 --steps 2000",
-        "--untied --weight-decay 0 --lr 0.2 --steps 2000 --schedule constant",
-    ],
+    "Output logits drifting": ["SHIFT -25", "SHIFT -200 --untied --lr 1e-2"],
     "Epsilon": ["--adam-eps 1", "--adam-eps 0.1", "--adam-eps 0.03 --lr 1e-2"],
     "Not learning": ["--lr 1e-6", "--optimizer sgd --lr 1e-4", "--clip 1e-12"],
     "Overfitting": [
@@ -80,6 +79,15 @@ def diagnose(command: str, text: Path, recipe: str, seed: int) -> list[str]:
             done = subprocess.run(line, cwd=folder, capture_output=True, text=True, check=False)
             return json.loads(done.stdout) if done.returncode in (0, 3) else sys.exit(done.stderr)
 
+        def metrics_of(name: str) -> str:
+            return (folder / name / "metrics.jsonl").read_text()
+
+        def diagnose_lines(lines: str) -> list[str]:
+            (folder / "run").mkdir()
+            shutil.copy(folder / "a/run.json", folder / "run")
+            (folder / "run/metrics.jsonl").write_text(lines)
+            return run("report", "run", "--out", "report.html")["diagnosis"]["run"]
+
         kind = words.pop(0) if words and words[0].isupper() else ""
         if kind == "SHORT":
             (folder / "short").write_bytes(text.read_bytes()[:1500])
@@ -88,6 +96,12 @@ def diagnose(command: str, text: Path, recipe: str, seed: int) -> list[str]:
         if kind == "FINE-TUNE":
             run(*train, "--lr", 1e-2, "--out", "first")
             train += ["--init", "first"]
+        if kind == "SHIFT":
+            run(*train, *words[1:], "--out", "a")
+            steps = [json.loads(line) for line in metrics_of("a").splitlines()]
+            for step in steps:
+                step["log_z"] += float(words[0]) * (step["step"] / len(steps)) ** 2
+            return diagnose_lines("".join(json.dumps(step) + "\n" for step in steps))
         if kind != "KICK":
             return run(*train, *words, "--out", "run")["diagnosis"]
 
@@ -95,11 +109,7 @@ def diagnose(command: str, text: Path, recipe: str, seed: int) -> list[str]:
         kick = ["--lr", words[0], "--schedule", "constant", "--stop-after", 201]
         run("train", "--fork", "a", *kick, "--out", "b")
         run("train", "--fork", "b", "--lr", 3e-3, "--schedule", "cosine", "--out", "c")
-        (folder / "run").mkdir()
-        shutil.copy(folder / "a/run.json", folder / "run")
-        lines = "".join((folder / part / "metrics.jsonl").read_text() for part in "abc")
-        (folder / "run/metrics.jsonl").write_text(lines)
-        return run("report", "run", "--out", "report.html")["diagnosis"]["run"]
+        return diagnose_lines("".join(map(metrics_of, "abc")))
 
 
 def main() -> None:

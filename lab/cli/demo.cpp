@@ -2,10 +2,10 @@
 #include <cmath>
 
 #include "autograd/ops.hpp"
+#include "lab/cli/demo_quiz.hpp"
 #include "lab/cli/stop_signal.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
-#include "lab/inference/generate.hpp"
 #include "lab/report/report.hpp"
 #include "lab/runs/run_folder.hpp"
 #include "lab/support/json_file.hpp"
@@ -13,19 +13,17 @@
 namespace clearhead::cli {
 namespace {
 
-constexpr const char* story_start = "Ben found the blue map. Ada took the old pen. The ";
-
 struct DemoRun {
   StepSeries loss, max_logit, entropy;
   RunSummary summary;
-  std::string sample;
+  Quiz quiz;
 };
 
 DemoRun run_one(RunSetup settings, QKNormForm form, const Corpus& corpus,
                 const std::filesystem::path& out) {
   settings.model.qk_norm = form;
   const std::string name = form == QKNormForm::none ? "without QK-Norm" : "with QK-Norm";
-  DemoRun run = {{name, {}}, {name, {}}, {name, {}}, {}, ""};
+  DemoRun run = {{name, {}}, {name, {}}, {name, {}}, {}, {}};
   Trainer trainer(settings);
   const StepObserver progress = progress_display(fmt::format("{:<15}", name), settings.steps);
   const auto observe = [&](int64_t step, const Measurements& measured) {
@@ -44,10 +42,28 @@ DemoRun run_one(RunSetup settings, QKNormForm form, const Corpus& corpus,
         fmt::format("stopped, and saved after step {}. To go on: ./run train --resume --out {}",
                     run.summary.steps, shell_word(out / name_of(form))));
   }
-  if (!run.summary.diverged())
-    run.sample =
-        generate_text(trainer.model(), story_start, {.max_tokens = 76, .temperature = 0.5});
+  if (!run.summary.diverged()) run.quiz = take_quiz(trainer.model());
   return run;
+}
+
+// The fair question is whether QK-Norm is needed, or only a lower rate.
+double accuracy_at_lower_rate(RunSetup settings, const Corpus& corpus) {
+  settings.model.qk_norm = QKNormForm::none;
+  Trainer trainer(settings);
+  const RunSummary summary = train(
+      trainer, corpus, progress_display(fmt::format("{:<15}", "without, slower"), settings.steps),
+      [](int64_t) { return stop_was_asked(); });
+  if (summary.status == RunStatus::interrupted) throw Failure("stopped; the two runs are saved");
+  return summary.diverged() ? 0 : take_quiz(trainer.model()).accuracy;
+}
+
+std::string lower_rate_verdict(double rate, double accuracy) {
+  return fmt::format("At the lower rate {:g}, the model without QK-Norm gets {:.0f}% right{}.",
+                     rate, 100 * accuracy,
+                     accuracy >= 0.9
+                         ? ", so a lower rate saves it too: QK-Norm makes the rate matter less"
+                     : accuracy >= 0.3 ? ", so a lower rate helps it too"
+                                       : "");
 }
 
 std::string what_happened_to(const DemoRun& run, std::string_view subject) {
@@ -88,13 +104,11 @@ std::string unused_folder(const std::string& name) {
 
 std::string next_step(const DemoRun& without, double rate) {
   const bool collapsed = without.summary.diverged() || without.summary.max_logit > 1000;
-  return wrapped(collapsed ? "Next, see whether a lower rate saves the model without QK-Norm, or "
-                             "test what is often said about all this:"
-                           : "Next, push the model without QK-Norm harder, or test what is often "
-                             "said about all this:") +
-         fmt::format("\n  ./run train --qk-norm none --lr {:g} --out {}\n  ./run claims\n",
-                     collapsed ? rate / 100 : rate * 10,
-                     unused_folder(collapsed ? "gentler" : "harder"));
+  return collapsed
+             ? "Next, test what is often said about all this, or build it yourself:\n  ./run "
+               "claims\n  ./run lesson 1\n"
+             : fmt::format("Next, push the model without QK-Norm harder:\n  ./run demo --lr {:g}\n",
+                           rate * 10);
 }
 
 void show(const DemoRun& without, const DemoRun& with, const std::string& explanation) {
@@ -103,11 +117,21 @@ void show(const DemoRun& without, const DemoRun& with, const std::string& explan
   draw_chart(stdout, "Largest attention logit (log scale)", {without.max_logit, with.max_logit},
              true);
   draw_chart(stdout, "Entropy of attention, in nats", {without.entropy, with.entropy}, false);
+  const Quiz& asked = with.summary.diverged() ? without.quiz : with.quiz;
+  print_result("The question: \"{}\", and the right answer is {}.\n", asked.question,
+               asked.right_answer);
   for (const DemoRun* run : {&without, &with}) {
     if (run->summary.diverged()) continue;
-    std::string text = fmt::format("  {}|{}", story_start, printable(run->sample));
-    for (size_t at = 0; (at = text.find('\n', at)) != std::string::npos;) text.insert(++at, "  ");
-    print_result("The model {} continues from the |:\n{}\n\n", run->loss.name, text);
+    std::string answer = run->quiz.answer;
+    std::replace(answer.begin(), answer.end(), '\n', ' ');
+    print_result("  The model {:<15} says {}, and gets {:.0f}% of 200 new questions right.\n",
+                 run->loss.name, answer, 100 * run->quiz.accuracy);
+  }
+  if (!with.summary.diverged()) {
+    print_result(
+        "\nWith QK-Norm, head {} of layer {} gives {:.0f}% of its weight to the digit to "
+        "copy:\n{}\n",
+        asked.head, asked.layer, 100 * asked.weight_on_digit, asked.gaze);
   }
   print_result("{}\n", wrapped(explanation));
 }
@@ -119,6 +143,11 @@ ExitStatus demo(Invocation& call) {
   RunSetup settings;
   settings.lr = 0.1;
   settings.steps = 300;
+  settings.model = {.layers = 1, .width = 128, .heads = 8, .mlp = 64, .context = 64};
+  settings.batch = 32;
+  settings.schedule = ScheduleKind::wsd;
+  settings.stories = Stories::copy;
+  settings.eval_windows = 256;
   Settings table = {text_setting("out", out, "DIR", "where to write the two runs")};
   for (const Setting& setting : settings.table()) {
     if (setting.name == "steps" || setting.name == "lr" || setting.name == "seed" ||
@@ -133,30 +162,36 @@ ExitStatus demo(Invocation& call) {
   warn_of_slow_bf16(settings);
 
   catch_stop_signals();
-  const Corpus corpus = load_corpus({}, settings.encoding, settings.resolved().model.context);
+  const Corpus corpus = settings.resolved().read_corpus();
   print_note("{}\n",
-             wrapped(fmt::format("Two tiny GPTs will learn short stories, from the same weights "
+             wrapped(fmt::format("Two tiny GPTs will learn to copy a number, from the same weights "
                                  "and batches, at the learning rate {}. "
                                  "One of them normalises its queries and keys.",
                                  settings.lr)));
   const DemoRun without = run_one(settings, QKNormForm::none, corpus, out);
   const DemoRun with = run_one(settings, QKNormForm::rms, corpus, out);
   write_report({out}, out + "/report.html");
+  settings.lr /= 10;
+  const double slower = accuracy_at_lower_rate(settings, corpus);
   const std::string explanation =
-      fmt::format("{} {} {}", what_happened_to(without, "Without QK-Norm"),
-                  what_happened_to(with, "With it"), comparison(without.summary, with.summary));
+      fmt::format("{} {} {} {}", what_happened_to(without, "Without QK-Norm"),
+                  what_happened_to(with, "With it"), comparison(without.summary, with.summary),
+                  lower_rate_verdict(settings.lr, slower));
   if (call.json) {
     Json result = {{"out", out},
                    {"none", without.summary.to_json()},
                    {"rms", with.summary.to_json()},
+                   {"accuracy", {{"none", without.quiz.accuracy}, {"rms", with.quiz.accuracy}}},
+                   {"question", with.quiz.question},
+                   {"lower_rate", {{"lr", settings.lr}, {"accuracy", slower}}},
                    {"explanation", explanation}};
-    result["none"]["sample"] = without.sample;
-    result["rms"]["sample"] = with.sample;
+    result["none"]["sample"] = without.quiz.answer;
+    result["rms"]["sample"] = with.quiz.answer;
     fmt::print("{}", json_line(result));
   } else {
     show(without, with, explanation);
     print_result("There is more, with where each head looks, in {}/report.html\n\n{}", out,
-                 next_step(without, settings.lr));
+                 next_step(without, 10 * settings.lr));
   }
   return done;
 }

@@ -15,11 +15,18 @@ double median_of(std::span<const double> values) {
   return *middle;
 }
 
-// For normal noise, the median size of a difference is 0.95 standard deviations.
+// For normal noise, four differences in five are under 1.81 standard deviations. Their median would
+// miss the tail of hard batches.
 double noise_of(std::span<const double> values) {
   std::vector<double> jumps;
-  for (size_t i = 1; i < values.size(); ++i) jumps.push_back(std::abs(values[i] - values[i - 1]));
-  return jumps.empty() ? 0 : median_of(jumps) / 0.95;
+  for (size_t i = 1; i < values.size(); ++i) {
+    if (const double jump = std::abs(values[i] - values[i - 1]); std::isfinite(jump))
+      jumps.push_back(jump);
+  }
+  if (jumps.empty()) return 0;
+  const auto place = jumps.begin() + (std::ssize(jumps) - 1) * 4 / 5;
+  std::nth_element(jumps.begin(), place, jumps.end());
+  return *place / 1.81;
 }
 
 void Readings::add(int64_t step, double value) {
@@ -57,16 +64,16 @@ std::string describe_blow_up(const Readings& loss) {
 
 // One hard batch raises the loss for one step. Damaged weights raise it for the next too.
 std::string describe_spike(const Readings& loss) {
-  constexpr size_t least_history = 10, history = 50;
+  constexpr size_t history = 10, around = 100;
   const std::vector<double>& x = loss.values;
-  for (size_t i = least_history; i < x.size(); ++i) {
-    const auto before = std::span(x).first(i).last(std::min(i, history));
-    const double level = median_of(before.last(least_history));
+  for (size_t i = history; i < x.size(); ++i) {
+    const double level = median_of(std::span(x).subspan(i - history, history));
     if (x[i] < level + 0.5) continue;
-    const double noise = noise_of(before);
+    const double noise = noise_of(
+        std::span(x).first(std::min(i + around, x.size())).subspan(i - std::min(i, around)));
     const bool lasts =
-        i + 1 < x.size() && std::min(x[i], x[i + 1]) > level + std::max(0.5, 5 * noise);
-    if (!lasts && x[i] < level + std::max(1.0, 12 * noise)) continue;
+        i + 1 < x.size() && std::min(x[i], x[i + 1]) > level + std::max(0.5, 4 * noise);
+    if (!lasts && x[i] < level + std::max(1.0, 10 * noise)) continue;
     return fmt::format(
         "Spike: the loss first spiked at step {}, to {:.3g} from {:.3g}, where batches differ by "
         "{:.2g}. Try a lower --lr or --beta2, or a tighter --clip.",

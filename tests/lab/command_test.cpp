@@ -136,7 +136,7 @@ TEST_CASE("the demo's sentences follow its runs" * doctest::test_suite("slow")) 
   const ScratchFolder folder;
   const Outcome brief = run_in(folder, "demo --steps 3 --lr 1e-4");
   CHECK(brief.status == 0);
-  for (const char* part : {"Largest attention logit", "continues from", "same", "harder"})
+  for (const char* part : {"Largest attention logit", "gets 0% of 200", "same", "harder"})
     CHECK_MESSAGE(contains(brief.out, part), brief.out);
   CHECK_FALSE(contains(brief.out, "saturated"));
   CHECK(read_json(folder / "runs/demo/none/run.json").at("qk_norm") == "none");

@@ -34,7 +34,7 @@ TEST_CASE("a sharp head, a noisy batch and a model's own start raise no alarm") 
           line["max_logit"][0][1] = 3 * step;
         }).empty());
   CHECK(diagnosis_of([](int step, Json& line) {
-          line["loss"] = 2 + 3.0 / step + 0.2 * (step % 2) + (step == 40 ? 1.5 : 0);
+          line["loss"] = 2 + 3.0 / step + 0.4 * (step % 2) + (step == 40 ? 1.5 : 0);
         }).empty());
   const auto trained = [](int step, Json& line) {
     line.update({{"loss", 3}, {"log_z", -100 + step / 2}});
