@@ -9,3 +9,4 @@ endforeach()
 
 add_subdirectory(lessons)
 add_subdirectory(course)
+add_subdirectory(track)

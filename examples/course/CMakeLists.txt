@@ -26,7 +26,7 @@ add_dependencies(exercise_tools check_answer)
 
 # Every lesson and solution as one translation unit, which a linter reads in a tenth of the time.
 file(GLOB programs CONFIGURE_DEPENDS ../lessons/[0-9]*.cpp ../exercises/*.cpp)
-set(whole "#include <chrono>\n#include \"examples/course/checks.hpp\"\n")
+set(whole "#include <chrono>\n#include <set>\n#include <valarray>\n#include \"examples/course/checks.hpp\"\n")
 string(APPEND whole "#include \"examples/lessons/lesson.cpp\"  // NOLINT\n#define SOLUTION\n")
 foreach(program IN LISTS programs)
   cmake_path(GET program STEM name)

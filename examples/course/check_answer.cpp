@@ -1,4 +1,4 @@
-// Loads one compiled answer and checks it:   check_answer ANSWER.so SEED VERDICT_FILE
+// Loads one compiled answer and checks it:   check_answer ANSWER.so CHECKS.so SEED VERDICT_FILE
 //
 // The report goes to standard output. The verdict goes to a file, and last of all, so that an
 // answer that ends the program early has not passed.
@@ -121,17 +121,19 @@ class Trial {
   Tensor y_, dy_;
 };
 
-Verdict check(const char* library_path, uint64_t seed) {
-  void* library = dlopen(library_path, RTLD_NOW);
-  void* load = library != nullptr ? dlsym(library, "load_exercise") : nullptr;
-  if (load == nullptr) {  // a function that is declared and never defined, for one
-    const std::string error = dlerror();
-    const std::string cause = error.substr(error.find(": ") + 2);
-    fmt::print("  {}\n", cause);
-    return {"compile error", cause};
-  }
+Verdict check(const char* answer, const char* checks, uint64_t seed) {
   Exercise exercise;
-  reinterpret_cast<void (*)(Exercise&)>(load)(exercise);
+  for (const char* path : {answer, checks}) {
+    void* library = dlopen(path, RTLD_NOW);
+    void* load = library != nullptr ? dlsym(library, "load_exercise") : nullptr;
+    if (load == nullptr) {  // a function that is declared and never defined, for one
+      const std::string error = dlerror();
+      const std::string cause = error.substr(error.find(": ") + 2);
+      fmt::print("  {}\n", cause);
+      return {"compile error", cause};
+    }
+    reinterpret_cast<void (*)(Exercise&)>(load)(exercise);
+  }
   Verdict verdict;
   for (int trial = 0; trial < Draw::trials; ++trial) {
     verdict = Trial(exercise, Draw(seed, trial)).run();
@@ -143,14 +145,14 @@ Verdict check(const char* library_path, uint64_t seed) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  ch::require(argc == 4, "needs a compiled answer, a seed and a file for the verdict");
+  ch::require(argc == 5, "needs a compiled answer, its checks, a seed and a file for the verdict");
   // So that what an answer printed before a crash is not lost.
   static_cast<void>(std::setvbuf(stdout, nullptr, _IOLBF, 0));
   ch::set_thread_count(1);
-  const Verdict verdict = check(argv[1], std::stoull(argv[2]));
-  ch::require(bool(std::ofstream(argv[3]) << verdict.status + "\n" + verdict.detail + "\n"
+  const Verdict verdict = check(argv[1], argv[2], std::stoull(argv[3]));
+  ch::require(bool(std::ofstream(argv[4]) << verdict.status + "\n" + verdict.detail + "\n"
                                           << std::flush),
-              "cannot write {}", argv[3]);
+              "cannot write {}", argv[4]);
 } catch (const std::exception& error) {
   fmt::print(stderr, "check_answer: {}\n", error.what());
   return 1;

@@ -58,3 +58,29 @@ version_of() {
 
 has_solution() { grep -q '^#ifdef SOLUTION' "$exercises/$1.cpp"; }
 learners_part() { LC_ALL=C sed "\\|$checks_marker|,\$d"; }
+
+track=$root/examples/track
+stages=()
+for page in "$root"/docs/track/[0-9]*.md; do stages+=("$(basename "$page" .md)"); done
+
+has_track_solution() { [[ -d $track/solution ]]; }
+
+require_stage() {
+  if [[ ! $1 =~ ^[0-9]{1,2}$ ]] || ((10#$1 < 1 || 10#$1 > ${#stages[@]})); then
+    refuse "there is no stage '$1'; they go from 1 to ${#stages[@]}"
+  fi
+}
+
+# A stage without the bodies of the student's functions, which are those not marked `inline`.
+stub_of() {
+  has_track_solution || { cat "$track/stubs/$1.hpp" && return; }
+  awk 'in_body && /^}/ { in_body = 0 }
+    in_body { next }
+    !name && /^[A-Za-z].*\(/ && !/^(inline|using|template)/ {
+      name = $0; sub(/\(.*/, "", name); sub(/.* /, "", name)
+    }
+    name && /\{.*\}$/ { exit 1 }
+    { print }
+    name && /\{$/ { print "  todo(\"" name "\");"; name = ""; in_body = 1 }' \
+    "$track/solution/$1.hpp" || refuse "$1.hpp has a function of the student's on one line"
+}

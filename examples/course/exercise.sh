@@ -78,9 +78,9 @@ fi
 [[ -f $answers/$name.cpp ]] || refuse "$answers/$name.cpp is not a file"
 check "$name" "$seed"
 echo "$name: $status"
-awk 'NR <= 40; END { if (NR > 40) print "  (and " NR - 40 " more lines)" }' "$report"
+show_report 40
 case $status in
   passed) echo "  Its values and gradients are right. ./run exercise shows what is next." ;;
-  crashed | 'timed out' | unreadable) echo "  $detail" && exit 1 ;;
+  crashed | 'timed out' | unreadable | refused) echo "  $detail" && exit 1 ;;
   *) exit 1 ;;
 esac

@@ -11,8 +11,8 @@ out=$(realpath -m "$1")
 # What goes in is listed, so that history, answers and grades that lie in the checkout stay out.
 parts=()
 for part in .ci .clang-format .clang-tidy .gitignore CMakeLists.txt CMakePresets.json LICENSE \
-  README.md CONTRIBUTING.md environment.yml pyproject.toml clearhead.hpp run \
-  autograd bench cmake cuda docs examples lab nn tensor tests; do
+  README.md CONTRIBUTING.md environment.yml pyproject.toml clearhead.hpp mkdocs.yml run \
+  autograd bench cmake cuda docs examples lab nn site tensor tests; do
   [[ $out/ != "$(realpath -m "$root/$part")"/* ]] || refuse "the handout cannot go inside $part/"
   [[ ! -e $root/$part ]] || parts+=("$part")
 done
@@ -20,13 +20,17 @@ done
 draft=$(mktemp -d)
 trap 'rm -rf "$draft"' EXIT
 tar -C "$root" -c --exclude-backups --exclude='.*.sw?' --exclude=examples/exercises \
-  --exclude=tests/course --exclude=tests/nn/by_hand_test.cpp --exclude=examples/attention_by_hand.cpp \
+  --exclude=examples/track/solution --exclude=tests/course --exclude=tests/nn/by_hand_test.cpp --exclude=examples/attention_by_hand.cpp \
   --exclude='docs/teaching.md*' "${parts[@]}" | tar -C "$draft" -x
 mkdir "$draft/examples/exercises"
 for file in "$exercises"/*.cpp; do
   name=$(basename "$file" .cpp)
   version_of "$name" unsolved >"$draft/examples/exercises/$name.cpp"
 done
+mkdir -p "$draft/examples/track/stubs" "$draft/.github/workflows"
+for name in "${stages[@]}"; do stub_of "$name" >"$draft/examples/track/stubs/$name.hpp"; done
+cp "$root/examples/course/classroom.yml" "$draft/.github/workflows/classroom.yml"
+sed -i.old '\|^/answers/$|s|.*|/answers/track/runs*/|' "$draft/.gitignore" && rm "$draft/.gitignore.old"
 # The plain backwards are answers too. Each keeps its signature, and its body becomes a refusal.
 for file in "$root"/nn/ops/*.cpp; do
   awk '/^Tensors? by_hand::/ { in_head = 1; print "#pragma GCC diagnostic ignored \"-Wunused-parameter\"" }
@@ -41,4 +45,4 @@ sed '/^<!-- answers -->/,/^<!-- end of answers -->/d' "$root/docs/teaching.md" \
 
 mkdir -p "$out"
 cp -R "$draft/." "$out"
-echo "wrote $1: the course with $(exercise_names | wc -l) exercises, and no solutions"
+echo "wrote $1: the course with $(exercise_names | wc -l) exercises, ${#stages[@]} stages, and no solutions"

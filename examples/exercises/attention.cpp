@@ -29,6 +29,7 @@ Tensors backward(const Tensor& dy, const Tensor& q, const Tensor& k, const Tenso
 }
 
 // ---- checks: a learner's copy ends above this line ----
+// Refused: attention attention_with_statistics
 #include "examples/course/checks.hpp"
 
 Tensor reference(const Tensor& q, const Tensor& k, const Tensor& v) {

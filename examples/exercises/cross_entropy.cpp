@@ -22,6 +22,7 @@ Tensors backward(const Tensor& dy, const Tensor& logits, const Tensor& targets) 
 }
 
 // ---- checks: a learner's copy ends above this line ----
+// Refused: cross_entropy
 #include "examples/course/checks.hpp"
 
 Tensor reference(const Tensor& logits, const Tensor& targets) {

@@ -27,6 +27,7 @@ Tensors backward(const Tensor& dy, const Tensor& table, const Tensor& ids) {
 }
 
 // ---- checks: a learner's copy ends above this line ----
+// Refused: embedding
 #include "examples/course/checks.hpp"
 
 Tensor reference(const Tensor& table, const Tensor& ids) { return ch::embedding(table, ids); }

@@ -31,6 +31,7 @@ Tensors backward(const Tensor& dy, const Tensor& x, const Tensor& gain, const Te
 }
 
 // ---- checks: a learner's copy ends above this line ----
+// Refused: rms_norm layer_norm rms_norm_rope
 #include "examples/course/checks.hpp"
 
 Tensor reference(const Tensor& x, const Tensor& gain, const Tensor& bias) {

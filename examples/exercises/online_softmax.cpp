@@ -41,6 +41,7 @@ Tensors backward(const Tensor& dy, const Tensor& s, const Tensor& v) {
 }
 
 // ---- checks: a learner's copy ends above this line ----
+// Refused: softmax log_softmax attention attention_with_statistics
 #include "examples/course/checks.hpp"
 
 Tensor reference(const Tensor& s, const Tensor& v) { return ch::matmul(ch::softmax(s), v); }

@@ -1,4 +1,4 @@
-// Lesson 12: write the backward pass of cosine attention's logits
+// Lesson 12b: write the backward pass of cosine attention's logits
 //
 // q is [queries, d], k is [keys, d], and the temperature has the shape []. Each logit is
 // temperature · cos(angle between its q and its k). Return {dq, dk, dtemperature}. You need
@@ -28,6 +28,7 @@ Tensors backward(const Tensor& dy, const Tensor& q, const Tensor& k, const Tenso
 }
 
 // ---- checks: a learner's copy ends above this line ----
+// Refused: rms_norm layer_norm rms_norm_rope
 #include "examples/course/checks.hpp"
 
 Tensor reference(const Tensor& q, const Tensor& k, const Tensor& temperature) {

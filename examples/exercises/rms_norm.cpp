@@ -26,6 +26,7 @@ Tensors backward(const Tensor& dy, const Tensor& x, const Tensor& gain) {
 }
 
 // ---- checks: a learner's copy ends above this line ----
+// Refused: rms_norm layer_norm rms_norm_rope
 #include "examples/course/checks.hpp"
 
 Tensor reference(const Tensor& x, const Tensor& gain) { return ch::rms_norm(x, gain, 1e-6); }

@@ -26,6 +26,7 @@ Tensors backward(const Tensor& dy, const Tensor& /*x*/, const Tensor& cos, const
 }
 
 // ---- checks: a learner's copy ends above this line ----
+// Refused: rope rms_norm_rope
 #include "examples/course/checks.hpp"
 
 Tensor reference(const Tensor& x, const Tensor& cos, const Tensor& sin) {

@@ -25,6 +25,7 @@ Tensors backward(const Tensor& dy, const Tensor& x) {
 }
 
 // ---- checks: a learner's copy ends above this line ----
+// Refused: softmax log_softmax attention attention_with_statistics
 #include "examples/course/checks.hpp"
 
 Tensor reference(const Tensor& x) { return ch::softmax(x, 1); }

@@ -24,7 +24,7 @@ int main() {
 
   section("When a view is impossible");
   describe("x as 3 by 2", ch::reshape(x, {3, 2}), x);
-  describe("transpose, flat", ch::reshape(flipped, {6}), x);
+  describe("transpose as a row", ch::reshape(flipped, {6}), x);
 
   section("Broadcasting is a stride of 0");
   const Tensor row = numbers({100, 200, 300});

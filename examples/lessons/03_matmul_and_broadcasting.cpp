@@ -38,7 +38,7 @@ int main() {
   const auto product = [&](const Tensors& in) { return ch::matmul(in[0], b); };
   const Tensor jacobian = ch::reshape(ch::jacobian(product, {a})[0], {4, 4});
   show("dy/da", jacobian);
-  show("dy, flat, by it", ch::matmul(ch::reshape(dy, {4}), jacobian));
+  show("dy times dy/da", ch::matmul(ch::reshape(dy, {4}), jacobian));
 
   section("Whichever axes were stretched are summed");
   for (const ch::Shape& shape : {ch::Shape{3}, ch::Shape{2, 1}, ch::Shape{}}) {

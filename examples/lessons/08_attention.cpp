@@ -62,7 +62,7 @@ void go_beyond_gradients() {
   agree("jvp and finite differences", ch::jvp(fused, qkv, directions), rate_of_change(fused), 1e-7);
   agree("hvp and finite differences", ch::cat(ch::hvp(loss, qkv, directions)),
         rate_of_change(gradient), 1e-7);
-  show("O[i] hears V[j]", ch::amax(ch::abs(ch::jacobian(fused, qkv)[2]), {1, 3}) > 0);
+  show("O[i] uses V[j]", ch::amax(ch::abs(ch::jacobian(fused, qkv)[2]), {1, 3}) > 0);
 }
 
 int main() {

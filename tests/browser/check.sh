@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Opens a report in headless Chromium, and uses it as a reader would.
+# Opens a report and the manual's site in headless Chromium, and uses them as a reader would.
 #
 #   ./run install chromium nodejs && ./run build clearhead_command && tests/browser/check.sh
 #
@@ -22,3 +22,6 @@ node "$here/make_folders.mjs"
   --batch 64 --steps 8 >/dev/null 2>train.log || { cat train.log >&2 && exit 1; }
 "$clearhead" report sweep runs --out report.html --charts charts >/dev/null
 timeout 120 node "$here/use_page.mjs"
+
+"$here/../../run" docs site >/dev/null
+timeout 120 node "$here/use_site.mjs"

@@ -28,7 +28,7 @@ foreach(source IN LISTS lessons)
 endforeach()
 
 # These run the compiler many times. `ctest -L course` selects them.
-foreach(script exercises commands)
+foreach(script exercises commands track)
   add_test(NAME course/${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}_test.sh)
   set_tests_properties(course/${script} PROPERTIES LABELS "course;slow"
     ENVIRONMENT "CLEARHEAD_BUILD=${PROJECT_BINARY_DIR};CLEARHEAD_BUILT=1")

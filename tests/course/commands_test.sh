@@ -53,6 +53,8 @@ one_bad_answer_fails_one_row() {
   solution_with 'ch::matmul(x, ch::ones({99}, x.dtype()));' | hand_in throws
   # Checks that a student rewrites are not the ones that run.
   version_of matmul unsolved | sed 's/return ch::linear(x, w)/return x/' | hand_in untouched
+  solution_with 'ch::grad(ch::sum(x), {x});' | hand_in autograd
+  solution_with 'ch::by_hand::linear_backward(dy, x, w);' | hand_in copies
   mkdir class/absent
 
   run 2 grade class && has said 'needs --seed'
@@ -68,8 +70,10 @@ one_bad_answer_fails_one_row() {
   has class/grades.csv '"loops","matmul",timed out,0,'
   has class/grades.csv '"throws","matmul",wrong,0,7,"matmul.cpp","backward threw: matmul: cannot'
   has class/grades.csv '"untouched","matmul",unwritten,0,7,"matmul.cpp","dx:'
+  has class/grades.csv '"autograd","matmul",refused,0,7,"matmul.cpp","it calls ch::grad,'
+  has class/grades.csv '"copies","matmul",refused,0,'
   has class/grades.csv '"absent","matmul",missing,0,'
-  [[ $(wc -l <class/grades.csv) == 10 ]] || fail "the CSV needs a heading and nine rows"
+  [[ $(wc -l <class/grades.csv) == 12 ]] || fail "the CSV needs a heading and eleven rows"
 
   cp class/grades.csv before
   run 2 grade class --seed 8 && has said 'exists already'
@@ -84,6 +88,8 @@ a_handout_has_no_solutions_and_still_builds() {
   has 'the handout/nn/ops/norm.cpp' 'Tensor fused_norm('
   has "$root/docs/teaching.md" '### Answers' && lacks 'the handout/docs' '### Answers'
   has 'the handout/examples/exercises/matmul.cpp' 'todo()'
+  lacks 'the handout' 'x.offset += start' && has 'the handout/examples/track/stubs/01_views.hpp' 'todo("slice")'
+  has 'the handout/.github/workflows/classroom.yml' './run grade'
   run 2 handout 'the handout' && has said 'exists already'
   run 2 handout "$root/docs/inside" && has said 'cannot go inside'
 
