@@ -105,6 +105,9 @@ class Backend {
                                       const Array& dlogits) = 0;
 
   virtual void adamw(const AdamWStep& step) = 0;
+
+  // The multiplications and additions that it can do in a second at best, or 0 if it cannot tell.
+  virtual double measure_ceiling(DType /*dtype*/) { return 0; }
 };
 
 // Each starts on first use, and throws a Failure that says why if it cannot.

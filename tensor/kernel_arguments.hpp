@@ -67,6 +67,8 @@ struct AttentionInputs {
   bool causal = false;
   int64_t causal_offset = 0;  // query i sees the keys j ≤ i + causal_offset
   int64_t window = 0;         // and, unless this is 0, only the last so many of those
+  // Whether a backward pass may follow, which must find the very same logits.
+  bool is_differentiated = true;
 
   // A query sees no key before this one, and none from the limit on. Both rise with the query.
   CLEARHEAD_PORTABLE int64_t first_key(int64_t query) const {

@@ -14,7 +14,11 @@ Profile::Profile() : outer_(std::exchange(active_profile, this)) {}
 Profile::~Profile() { active_profile = outer_; }
 
 void Profile::count_flops(double flops) {
-  if (active_profile != nullptr) active_profile->flops_ += flops;
+  if (active_profile != nullptr) active_profile->flops_ += flops * active_profile->threads_;
+}
+
+void Profile::stand_for(double threads) {
+  if (active_profile != nullptr) active_profile->threads_ = threads;
 }
 
 void Profile::end_op(std::string_view name, std::string_view suffix) {

@@ -22,6 +22,9 @@ class Profile {
 
   const std::map<std::string, Cost>& costs() const { return costs_; }
 
+  // From now on, this thread's ops stand for those of so many threads that do alike.
+  static void stand_for(double threads);
+
   // For ops to call. Both do nothing when no profile is being taken.
   static void count_flops(double flops);
   static void end_op(std::string_view name, std::string_view suffix = "");
@@ -30,7 +33,7 @@ class Profile {
   Profile* outer_;
   std::map<std::string, Cost> costs_;
   std::chrono::steady_clock::time_point last_end_ = std::chrono::steady_clock::now();
-  double flops_ = 0;
+  double flops_ = 0, threads_ = 1;
 };
 
 // In a profile, everything in its lifetime counts as one op. The names must outlive it.

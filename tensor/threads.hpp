@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 namespace clearhead {
 
@@ -12,6 +13,9 @@ int available_cpus(int processes = 1);
 // available_cpus() at first, unless OMP_NUM_THREADS says otherwise.
 int thread_count();
 void set_thread_count(int count);
+
+// Runs work(0), …, work(count − 1) side by side. Each keeps its ops to its own thread.
+void on_own_threads(int64_t count, const std::function<void(int64_t)>& work);
 
 // While one of these lives, the CPU treats subnormal numbers as zero. A saturated softmax makes
 // many of them, and on x86 each costs about a hundred cycles.

@@ -23,6 +23,18 @@ double time_step(Trainer& trainer, int64_t step) {
       .count();
 }
 
+// Warms the trainer up, and returns the arithmetic of one step's matmuls and attention.
+double warm_up(Trainer& trainer) {
+  double flops = 0;
+  {
+    const Profile first_step;
+    time_step(trainer, 0);
+    for (const auto& [name, cost] : first_step.costs()) flops += cost.flops;
+  }
+  for (int64_t step = 1; step < warm_up_steps; ++step) time_step(trainer, step);
+  return flops;
+}
+
 // For each op, costliest first, what it takes in a mean step.
 Json profile_rows(const Profile& profile, double steps) {
   double total = 0;
@@ -78,7 +90,10 @@ ExitStatus bench(Invocation& call) {
   Trainer trainer(settings);
   warn_of_slow_bf16(settings);
   if (no_statistics) trainer.leave_out_statistics();
-  for (int64_t step = 0; step < warm_up_steps; ++step) time_step(trainer, step);
+  const RunSetup& run = trainer.settings();
+  Backend& device = backend(run.machine.device);
+  const DType dtype = run.dtype == Precision::bf16 ? DType::bf16 : DType::f32;
+  const double ceiling_before = device.measure_ceiling(dtype), flops = warm_up(trainer);
   std::optional<Profile> profile;
   if (by_op) profile.emplace();
   std::vector<double> times;
@@ -90,13 +105,16 @@ ExitStatus bench(Invocation& call) {
   std::sort(times.begin(), times.end());
   const double step_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 
-  const RunSetup& run = trainer.settings();
+  const double ceiling = std::max(ceiling_before, device.measure_ceiling(dtype));
+  const double ceiling_share = ceiling > 0 ? flops / (step_ms / 1000) / ceiling : NAN;
   const double tokens_per_s = static_cast<double>(run.batch * run.model.context) / step_ms * 1000;
-  Backend& device = backend(run.machine.device);
   const Json rows = profile ? profile_rows(*profile, static_cast<double>(times.size())) : Json();
   if (call.json) {
     Json result = {{"step_ms", step_ms},
                    {"tokens_per_s", tokens_per_s},
+                   {"step_gflop", flops / 1e9},
+                   {"ceiling_gflop_per_s", ceiling > 0 ? ceiling / 1e9 : NAN},
+                   {"ceiling_share", ceiling_share},
                    {"peak_bytes", device.peak_bytes()},
                    {"steps", times.size()},
                    {"device", device.description()}};
@@ -107,6 +125,10 @@ ExitStatus bench(Invocation& call) {
         "{:.2f} ms a step (the median of {}), {} tokens a second, {} MiB of tensors, on {}\n",
         step_ms, times.size(), readable(tokens_per_s), device.peak_bytes() >> 20,
         device.description());
+    if (ceiling > 0) {
+      print_result("Its matmuls and attention come to {:.0f}% of the ceiling, {:.0f} GFLOP/s.\n",
+                   100 * ceiling_share, ceiling / 1e9);
+    }
     if (by_op) print_profile(rows);
   }
   return done;

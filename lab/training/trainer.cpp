@@ -6,6 +6,7 @@
 #include "autograd/engine.hpp"
 #include "lab/training/memory_estimate.hpp"
 #include "lab/training/schedule.hpp"
+#include "lab/training/shares.hpp"
 #include "nn/ops.hpp"
 #include "tensor/backend.hpp"
 #include "tensor/create.hpp"
@@ -87,7 +88,7 @@ Trainer::Trainer(const RunSetup& settings)
       started_(
           start_model(model_, settings_.initial_folder, settings_.plugins, settings_.plugin_flags)),
       windows_(zeros({settings_.batch, settings_.model.context + 1}, DType::i64, device())),
-      noise_counters_(zeros({part_count(), 3}, DType::i64, device())) {
+      noise_counters_(zeros({settings_.batch, 3}, DType::i64, device())) {
   backend(Device::cpu).release_idle_memory();  // where the initial model was
   model_.to(device());
   optimizer_ = make_optimizer(model_, settings_);
@@ -106,13 +107,14 @@ double Trainer::rate_factor(Role role) const {
 // Talking to other ranks needs the host, so their step is replayed in two halves.
 void Trainer::prepare_step() {
   Backend& kernels = backend(device());
-  const int64_t parts = settings_.accumulate;
+  const int64_t parts = settings_.accumulate, shares = count_shares(settings_, model_, part_size());
   if (ranks().count() == 1) {
-    run_step_ = kernels.replayable([this, parts] { update(accumulate_gradients(0, parts)); });
+    run_step_ = kernels.replayable([=, this] { update(accumulate_gradients(0, parts, shares)); });
     return;
   }
-  const auto differentiate = kernels.replayable([this, parts] {
-    of_each_rank_ = PackedMetrics(accumulate_gradients(ranks().rank() * parts, parts), ranks());
+  const auto differentiate = kernels.replayable([=, this] {
+    of_each_rank_ =
+        PackedMetrics(accumulate_gradients(ranks().rank() * parts, parts, shares), ranks());
   });
   const auto finish = kernels.replayable([this] { update(of_each_rank_.merged()); });
   run_step_ = [this, differentiate, finish] {
@@ -130,17 +132,22 @@ Pass Trainer::new_pass() const {
 }
 
 // The metric "objective" is the loss that was differentiated, with any terms that stabilisers add.
-Pass Trainer::accumulate_gradients(int64_t first_part, int64_t parts) const {
+Pass Trainer::accumulate_gradients(int64_t first_part, int64_t parts, int64_t shares) const {
   optimizer_->zero_grad();
+  const int64_t size = part_size() / shares;
   Pass whole;
-  for (int64_t part = first_part; part < first_part + parts; ++part) {
-    Pass pass = new_pass();
-    pass.noise_counter = select(noise_counters_, 0, part);
-    const Tensor objective =
-        model_.loss(slice(windows_, 0, part * part_size(), (part + 1) * part_size()), pass);
-    backward(objective / part_count());
-    pass.report("objective", objective);
-    whole.merge_metrics(pass, part - first_part);
+  for (int64_t part = 0; part < parts; ++part) {
+    std::vector<Pass> passes(shares, new_pass());
+    differentiate_shares(model_, shares, [&](int64_t share) {
+      const int64_t first = (first_part + part) * part_size() + share * size;
+      Pass& pass = passes[share];
+      pass.noise_counter = select(noise_counters_, 0, first);
+      const Tensor objective = model_.loss(slice(windows_, 0, first, first + size), pass);
+      pass.report("objective", objective);
+      return objective / (part_count() * shares);
+    });
+    for (int64_t share = 0; share < shares; ++share)
+      whole.merge_metrics(passes[share], part * shares + share);
   }
   return whole;
 }
@@ -158,9 +165,8 @@ void Trainer::update(Pass whole) {
 
 Measurements Trainer::step(int64_t step, const Tensor& windows) {
   std::vector<int64_t> counters;
-  for (int64_t part = 0; part < part_count(); ++part) {
-    counters.insert(counters.end(), {settings_.seed, step, part * part_size()});
-  }
+  for (int64_t window = 0; window < settings_.batch; ++window)
+    counters.insert(counters.end(), {settings_.seed, step, window});
   assign(noise_counters_, index_tensor(counters, noise_counters_.shape()));
   assign(windows_, windows);
   optimizer_->set_rate(rate_at(settings_, step));
@@ -215,7 +221,7 @@ double Trainer::validation_loss(const Corpus& corpus, const Ranks& sharing) cons
 }
 
 std::string Trainer::explain_failed_step() const {
-  return first_anomaly(model_, [&] { accumulate_gradients(0, part_count()); });
+  return first_anomaly(model_, [&] { accumulate_gradients(0, part_count(), 1); });
 }
 
 std::string Trainer::explain_failed_validation(const Corpus& corpus) const {

@@ -52,7 +52,7 @@ class Trainer {
   const Inheritance& inherited() const { return started_.inherited; }
 
  private:
-  Pass accumulate_gradients(int64_t first_part, int64_t parts) const;
+  Pass accumulate_gradients(int64_t first_part, int64_t parts, int64_t shares) const;
   void update(Pass whole);
   void prepare_step();
   Pass new_pass() const;

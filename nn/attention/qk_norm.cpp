@@ -10,6 +10,12 @@
 namespace clearhead {
 namespace {
 
+// Whether a norm's kernel can also turn the vector, which saves a pass over q and k.
+bool turns_in_the_same_pass(const GPTConfig& config, const Rotation& rotation) {
+  return rotation.defined() && config.qk_norm_order == QKNormOrder::before_rope &&
+         !config.adjacent_pairs && config.rotary_share == 1;
+}
+
 // The forms that bring a vector to a root mean square of 1, and then multiply it by a gain.
 class GainedNorm : public QKNorm {
  public:
@@ -53,10 +59,7 @@ class HeadRMS : public GainedNorm {
   HeadRMS(const GPTConfig& config, const Shape& gain) : GainedNorm(config, gain, gain) {}
 
   QueriesAndKeys forward(const QueriesAndKeys& x, const Rotation& rotation) const override {
-    if (!rotation.defined() || config_.qk_norm_order == QKNormOrder::after_rope ||
-        config_.adjacent_pairs || config_.rotary_share != 1) {
-      return QKNorm::forward(x, rotation);
-    }
+    if (!turns_in_the_same_pass(config_, rotation)) return QKNorm::forward(x, rotation);
     return {rms_norm_rope(x.q, q_gain(), config_.eps, rotation),
             rms_norm_rope(x.k, k_gain(), config_.eps, rotation)};
   }
@@ -97,15 +100,18 @@ class HeadLayerNorm : public GainedNorm {
  public:
   using GainedNorm::GainedNorm;
 
- protected:
-  QueriesAndKeys normalise(const QueriesAndKeys& x) const override {
-    return {centre(x.q, q_gain()), centre(x.k, k_gain())};
+  QueriesAndKeys forward(const QueriesAndKeys& x, const Rotation& rotation) const override {
+    return turns_in_the_same_pass(config_, rotation) ? centre(x, rotation)
+                                                     : QKNorm::forward(x, rotation);
   }
 
+ protected:
+  QueriesAndKeys normalise(const QueriesAndKeys& x) const override { return centre(x, {}); }
+
  private:
-  Tensor centre(const Tensor& x, const Tensor& gain) const {
-    if (gain.rank() == 1) return layer_norm(x, gain, {}, config_.eps);
-    return layer_norm(x, {}, {}, config_.eps) * unsqueeze(gain, 1);
+  QueriesAndKeys centre(const QueriesAndKeys& x, const Rotation& rotation) const {
+    const HeadNorm form = {.eps = config_.eps, .centred = true};
+    return {head_norm(x.q, q_gain(), form, rotation), head_norm(x.k, k_gain(), form, rotation)};
   }
 };
 
@@ -117,12 +123,26 @@ class UnitLength : public QKNorm {
   double scale() const override { return 1; }
   std::optional<Operand> bound() const override { return abs(temperature()); }
 
+  QueriesAndKeys forward(const QueriesAndKeys& x, const Rotation& rotation) const override {
+    return turns_in_the_same_pass(config_, rotation) ? shorten(x, rotation)
+                                                     : QKNorm::forward(x, rotation);
+  }
+
  protected:
   virtual Tensor temperature() const = 0;  // [heads], or [1]
 
-  QueriesAndKeys normalise(const QueriesAndKeys& x) const override {
-    const auto length = [](const Tensor& u) { return maximum(l2_norm(u, {-1}, keep_dims), 1e-12); };
-    return {x.q * (reshape(temperature(), {-1, 1, 1}) / length(x.q)), x.k * (1 / length(x.k))};
+  QueriesAndKeys normalise(const QueriesAndKeys& x) const override { return shorten(x, {}); }
+
+ private:
+  // RMSNorm gives the length √d, so a gain of 1 / √d gives 1. This eps floors a length at 1e-12.
+  QueriesAndKeys shorten(const QueriesAndKeys& x, const Rotation& rotation) const {
+    const auto d = static_cast<double>(x.q.size(3));
+    const HeadNorm form = {.eps = 1e-24 / d};
+    const Tensor unit =
+        full({x.q.size(3)}, 1 / std::sqrt(d), arithmetic_dtype(x.q.dtype()), x.q.device());
+    const Tensor tau = temperature();
+    return {head_norm(x.q, (tau.numel() == 1 ? tau : unsqueeze(tau, 1)) * unit, form, rotation),
+            head_norm(x.k, unit, form, rotation)};
   }
 };
 

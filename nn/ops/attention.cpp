@@ -173,7 +173,9 @@ AttentionResult fused_attention(const Tensors& qkv, AttentionOptions options, bo
   const Tensor m = empty(q.shape().without(3), arithmetic_dtype(q.dtype()), q.device());
   const Tensor l = empty_like(m);
   const Tensor entropy = statistics ? empty_like(m) : Tensor();
-  backend(q).attention(kernel_inputs(q, k, v, mask, options), out, {m, l, entropy});
+  AttentionInputs inputs = kernel_inputs(q, k, v, mask, options);
+  inputs.is_differentiated = grad_enabled();
+  backend(q).attention(inputs, out, {m, l, entropy});
   count_products(q, v, options.causal, 1, 1);
   const Tensor largest_logits = sinks.defined() ? raw::clone(m) : m;
   if (sinks.defined()) admit_sinks(sinks, out, m, l, entropy);
@@ -184,7 +186,7 @@ AttentionResult fused_attention(const Tensors& qkv, AttentionOptions options, bo
     const Tensor dq = empty_like(q), dk = empty_like(k), dv = empty_like(v);
     backend(q).attention_backward(kernel_inputs(q, k, v, mask, options), out, {m, l, {}},
                                   raw::with_dense_rows(dout), dq, dk, dv);
-    count_products(q, v, options.causal, 3, 2);
+    count_products(q, v, options.causal, 2, 2);  // working S out again is not counted
     if (!sinks.defined()) return Tensors{dq, dk, dv, {}, {}};
     const Tensor p_sink = where(l == 0, 0, exp(unsqueeze(sinks, 1) - m) / l);
     return Tensors{dq, dk, dv, {}, -sum(p_sink * sum(widened(dout) * out, {3}), {0, 2})};

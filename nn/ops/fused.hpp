@@ -18,11 +18,12 @@ inline Shape as_rows(const Shape& shape) {
 
 inline Shape logits_shape(const Tensor& q, const Tensor& k) { return q.shape().with(3, k.size(2)); }
 
-// norm.cpp. The three norms are one kernel, with centring and rotation as options.
+// fused_norm.cpp. The norms are one kernel, with centring and rotation as options.
 struct NormKind {
   const char* name;
   double eps;
   bool centred;
+  bool allows_gain_by_head = false;
 };
 Tensor fused_norm(NormKind kind, const Tensor& x, const Tensor& gain, const Rotation& rotation,
                   DType result, Twin twin);

@@ -45,31 +45,4 @@ Tensor rms_norm_rope(const Tensor& x, const Tensor& gain, double eps, const Rota
                     });
 }
 
-// The kernels are in tensor/cpu/norm-inl.hpp and cuda/kernels/norm.cu.
-Tensor fused_norm(NormKind kind, const Tensor& x, const Tensor& gain, const Rotation& rotation,
-                  DType result, Twin twin) {
-  require_rows(kind.name, x);
-  require_one_per_channel(kind.name, "gain", x, gain);
-  require(kind.eps >= 0, "{}: eps cannot be {}", kind.name, kind.eps);
-  const auto inputs = [kind](const Tensor& x, const Tensor& gain, const Tensor& cos,
-                             const Tensor& sin) -> NormInputs {
-    if (!cos.defined()) return {x, gain, {}, {}, kind.eps, kind.centred};
-    return {x,        gain,        angles_for(kind.name, x, cos), angles_for(kind.name, x, sin),
-            kind.eps, kind.centred};
-  };
-  const Tensor y = empty(x.shape(), result, x.device());
-  backend(x).norm(inputs(x, gain, rotation.cos, rotation.sin), y);
-  return record(
-      kind.name, y, {x, gain, rotation.cos, rotation.sin},
-      save(x, gain, rotation.cos, rotation.sin),
-      [inputs](const Tensor& dy, const Tensor& x, const Tensor& gain, const Tensor& cos,
-               const Tensor& sin) {
-        const Tensor dx = empty_like(x);
-        const Tensor dgain = gain.defined() ? empty_like(gain) : Tensor();
-        backend(x).norm_backward(inputs(x, gain, cos, sin), dy, dx, dgain);
-        return Tensors{dx, dgain, {}, {}};
-      },
-      std::move(twin));
-}
-
 }  // namespace clearhead

@@ -13,7 +13,18 @@ Tensor layer_norm(const Tensor& x, const Tensor& gain, const Tensor& bias, doubl
 // rope(rms_norm(x)) in one pass: QK-Norm at almost no cost.
 Tensor rms_norm_rope(const Tensor& x, const Tensor& gain, double eps, const Rotation& rotation);
 
+// The same for QK-Norm's other forms. x is [batch, heads, length, size]; the gain may also be
+// [heads, size], and the rotation may be undefined.
+struct HeadNorm {
+  double eps = 1e-6;
+  bool centred = false;  // as LayerNorm is
+};
+Tensor head_norm(const Tensor& x, const Tensor& gain, const HeadNorm& form,
+                 const Rotation& rotation = {});
+
 namespace composed {
+Tensor head_norm(const Tensor& x, const Tensor& gain, const HeadNorm& form,
+                 const Rotation& rotation = {});
 Tensor rms_norm(const Tensor& x, const Tensor& gain, double eps = 1e-6);
 Tensor layer_norm(const Tensor& x, const Tensor& gain, const Tensor& bias, double eps = 1e-5);
 Tensor rms_norm_rope(const Tensor& x, const Tensor& gain, double eps, const Rotation& rotation);

@@ -1,10 +1,10 @@
-// Attention in tiles of 32 queries by 64 keys, so that no queries × keys matrix ever exists.
+// Attention in tiles of a few queries by 64 keys, so that no queries × keys matrix ever exists.
 // nn/ops/attention.cpp derives both passes.
 //
 // A tile of logits is held transposed, with one row for each key. Then each SIMD lane is one
 // query, and the softmax's maxima and sums run down the rows with no sums across lanes.
 
-constexpr int64_t tile_queries = 32;
+constexpr int64_t tile_queries = std::max<int64_t>(Tile<float>::panel, 16);
 constexpr int64_t tile_keys = 64;
 
 template <class T>
@@ -128,7 +128,7 @@ struct OnlineSoftmax {
     using V = Vector<T>;
     for_lanes<T>(tile_queries, [&](auto at) {
       V largest = at(m.data());
-      for (int64_t key = 0; key < count; ++key) largest = maximum(largest, at(logits.row(key)));
+      for (int64_t key = 0; key < count; ++key) largest = fmax(largest, at(logits.row(key)));
       const V shift = softmax_shift(largest);
       // e^(−1000) is 0 already; stopping there keeps 0 · −∞ out of u.
       const auto below_max = [&](V s) { return select(s - shift < V(-1000), V(-1000), s - shift); };
@@ -142,7 +142,9 @@ struct OnlineSoftmax {
       }
       at.put(u.data(), factor * (at(u.data()) + drop * at(l.data())) + weighted);
       at.put(l.data(), factor * at(l.data()) + sum);
-      at.put(m.data(), largest);
+      // A NaN that the maximum lost has reached the sum.
+      const V total = at(l.data());
+      at.put(m.data(), select(largest < V(infinity), largest + (total - total), largest));
       at.put(shrink.data(), factor);
     });
   }
@@ -160,7 +162,9 @@ void attend_tile(LogitTiles<T>& tiles, const Tile<T>& mixed, const Array& out,
     const int64_t count = std::min(tile_keys, tiles.key_limit() - key);
     tiles.compute(key, count, nullptr);
     softmax.absorb(tiles.logits, count);
-    for (int64_t i = 0; key > 0 && i < tiles.rows; ++i) mixed.scale_row(i, softmax.shrink[i]);
+    for (int64_t i = 0; key > 0 && i < tiles.rows; ++i) {
+      if (softmax.shrink[i] != 1) mixed.scale_row(i, softmax.shrink[i]);
+    }
     multiply(tiles.logits.transposed(), tiles.values.row(key), mixed.row(0), tiles.rows, count,
              mixed.width(), true);
   }

@@ -3,10 +3,14 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 #include <limits>
+#include <numbers>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "tensor/backend.hpp"
@@ -38,9 +42,12 @@ namespace clearhead::cpu::HWY_NAMESPACE {
 #include "tensor/cpu/norm-inl.hpp"
 #include "tensor/cpu/softmax-inl.hpp"
 #include "tensor/cpu/tile-inl.hpp"
+#include "tensor/cpu/matmul-inl.hpp"
 #include "tensor/cpu/matvec-inl.hpp"
 #include "tensor/cpu/attention-inl.hpp"
 #include "tensor/cpu/attention_backward-inl.hpp"
+#include "tensor/cpu/decode-inl.hpp"
+#include "tensor/cpu/ceiling-inl.hpp"
 // clang-format on
 
 // Each method only chooses the type to compute in.
@@ -50,7 +57,10 @@ class CpuBackend final : public Backend {
     return fmt::format("cpu ({}, {} threads)", hwy::TargetName(HWY_TARGET), thread_count());
   }
 
-  bool has_fast_bf16() override { return onednn_has_bf16(); }
+  bool has_fast_bf16() override { return HWY_TARGET != HWY_AVX2 && onednn_has_bf16(); }
+  double measure_ceiling(DType dtype) override {
+    return multiply_add_ceiling(dtype == DType::bf16 && has_fast_bf16());
+  }
 
   std::shared_ptr<void> allocate(int64_t bytes) override { return cpu::allocate(bytes); }
   void release_idle_memory() override { host_allocator().release_idle(); }
@@ -103,7 +113,8 @@ class CpuBackend final : public Backend {
     if (is_row_times_columns(a, b)) {
       return in_floats({a.dtype}, [&]<class T>(T) { matvec_kernel<T>(a, b, accumulate, out); });
     }
-    if (onednn_matmul(a, b, accumulate, out)) return;
+    // With AVX2 our own kernel is the quicker.
+    if (HWY_TARGET != HWY_AVX2 && onednn_matmul(a, b, accumulate, out)) return;
     in_floats({a.dtype}, [&]<class T>(T) { matmul_kernel<T>(a, b, accumulate, out); });
   }
 
@@ -139,7 +150,9 @@ class CpuBackend final : public Backend {
   }
 
   void attention(const AttentionInputs& in, const Array& out, const SoftmaxRows& rows) override {
-    in_floats({in.q.dtype}, [&]<class T>(T) { attention_kernel<T>(in, out, rows); });
+    in_floats({in.q.dtype}, [&]<class T>(T) {
+      is_decoding(in) ? decode_kernel<T>(in, out, rows) : attention_kernel<T>(in, out, rows);
+    });
   }
 
   void attention_backward(const AttentionInputs& in, const Array& out, const SoftmaxRows& rows,

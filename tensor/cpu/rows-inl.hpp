@@ -142,6 +142,15 @@ void in_floats(std::initializer_list<DType> dtypes, const Kernel& kernel) {
   kernel(float{});
 }
 
+// Calls `kernel` with x's elements as they are stored: as T, or as bf16 where T is float.
+template <class T, class Kernel>
+HWY_INLINE void as_stored(const Array& x, const Kernel& kernel) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (x.dtype == DType::bf16) return kernel(static_cast<const BFloat16*>(x.data));
+  }
+  kernel(static_cast<const T*>(x.data));
+}
+
 template <class Kernel>
 void in_any_type(std::initializer_list<DType> dtypes, const Kernel& kernel) {
   if (!is_floating(std::max(dtypes))) return kernel(int64_t{});

@@ -8,7 +8,7 @@ struct Floats {
   static constexpr int64_t lanes = hn::MaxLanes(FloatTag());
   hn::Vec<FloatTag> raw;
 
-  Floats() : raw(hn::Zero(FloatTag())) {}
+  Floats() = default;  // not yet filled, like a float
   explicit Floats(hn::Vec<FloatTag> vector) : raw(vector) {}
   Floats(double number) : raw(hn::Set(FloatTag(), static_cast<float>(number))) {}
 };
@@ -34,6 +34,9 @@ HWY_INLINE Floats fma(Floats a, Floats b, Floats c) {
 }
 
 HWY_INLINE Floats abs(Floats x) { return Floats(hn::Abs(x.raw)); }
+HWY_INLINE Floats fmax(Floats a, Floats b) {
+  return Floats(hn::Max(a.raw, b.raw));
+}  // may lose NaN
 HWY_INLINE Floats floor(Floats x) { return Floats(hn::Floor(x.raw)); }
 HWY_INLINE Floats rint(Floats x) { return Floats(hn::Round(x.raw)); }
 HWY_INLINE Floats sqrt(Floats x) { return Floats(hn::Sqrt(x.raw)); }
@@ -43,14 +46,23 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 // The bits of ∞ are the exponent's bits.
 HWY_INLINE Floats binade(Floats x) { return Floats(hn::And(x.raw, Floats(infinity).raw)); }
 
-// Highway's Exp and Tanh hold only inside a range, and lose NaN. The range of exp ends where its
-// result leaves the normal floats.
+using WordTag = hn::RebindToUnsigned<FloatTag>;
+
+// eˣ = 2ⁿ · eʳ, where n is the whole number nearest x / ln 2, and r = x − n · ln 2 is so small that
+// eight terms of the series are exact. The range ends where the result leaves the normal floats.
 HWY_INLINE Floats exp(Floats x) {
-  const Mask inside = hn::And(x > -87.3, x < 88.7228);
-  const Floats outside = select(x < 0, 0, x + infinity);
-  return select(inside, Floats(hn::Exp(FloatTag(), select(inside, x, 0).raw)), outside);
+  constexpr double rounder = 0x1.8p23;      // a float of this size has no bits left for a fraction
+  constexpr double ln2_head = 355.0 / 512;  // short, so that its product with n is exact
+  const Floats rounded = fma(x, std::numbers::log2e, rounder), n = rounded - rounder;
+  const Floats r = fma(n, ln2_head - std::numbers::ln2, fma(n, -ln2_head, x)), r2 = r * r;
+  const Floats high = fma(fma(r, 1.0 / 5040, 1.0 / 720), r2, fma(r, 1.0 / 120, 1.0 / 24));
+  const Floats series = fma(fma(high, r2, fma(r, 1.0 / 6, 0.5)), r2, r) + 1;
+  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(WordTag(), rounded.raw));
+  const Floats y(hn::BitCast(FloatTag(), hn::Add(hn::BitCast(WordTag(), series.raw), exponent)));
+  return Floats(hn::IfThenZeroElse(x <= -87.3, select(x < 88.7228, y, x + infinity).raw));
 }
 
+// Highway's Tanh holds only inside a range, and loses NaN.
 HWY_INLINE Floats tanh(Floats x) {
   const Floats outside = select(x < 0, -1, select(x > 0, 1, x));
   return select(abs(x) < 10, Floats(hn::Tanh(FloatTag(), x.raw)), outside);
@@ -67,7 +79,6 @@ HWY_INLINE float sum_of_lanes(Floats x) { return hn::GetLane(hn::SumOfLanes(Floa
 HWY_INLINE float max_of_lanes(Floats x) { return hn::GetLane(hn::MaxOfLanes(FloatTag(), x.raw)); }
 
 // As to_float and to_bfloat16 do it. Highway's own conversion would truncate.
-using WordTag = hn::RebindToUnsigned<FloatTag>;
 using HalfWordTag = hn::Rebind<std::uint16_t, FloatTag>;
 
 HWY_INLINE Floats load(const BFloat16* from) {
@@ -106,8 +117,8 @@ inline Floats pow(Floats x, Floats y) { return each_lane([](float a, float b) { 
 // clang-format on
 
 // The same vocabulary for plain numbers.
-using std::abs, std::floor, std::rint, std::sqrt, std::exp, std::log, std::pow, std::sin, std::cos,
-    std::tanh, std::erf, std::erfc;
+using std::abs, std::fmax, std::floor, std::rint, std::sqrt, std::exp, std::log, std::pow, std::sin,
+    std::cos, std::tanh, std::erf, std::erfc;
 
 template <class T>
 T select(bool condition, T a, T b) {
@@ -145,6 +156,13 @@ struct Lanes {
     if constexpr (!IsTail) return load(row + index);
     T buffer[lanes_of<T>];
     store(buffer, Vector<T>(padding));
+    copy_tail(row + index, remaining, buffer);
+    return load(buffer);
+  }
+
+  HWY_INLINE Floats operator()(const BFloat16* row) const {
+    if constexpr (!IsTail) return load(row + index);
+    BFloat16 buffer[Floats::lanes] = {};
     copy_tail(row + index, remaining, buffer);
     return load(buffer);
   }

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "tensor/cpu/parallel.hpp"
 #include "tensor/cpu/quota.hpp"
 #include "tensor/error.hpp"
 
@@ -54,6 +55,16 @@ void set_thread_count(int count) {
   require(count > 0, "set_thread_count: needs at least one thread, not {}", count);
   omp_set_num_threads(count);
   thread_count_chosen = true;
+}
+
+// A count that is set inside a parallel region ends with it.
+void on_own_threads(int64_t count, const std::function<void(int64_t)>& work) {
+  if (count == 1) return work(0);
+  constexpr int64_t always_worth_sharing = 1 << 20;
+  cpu::parallel_for(count, always_worth_sharing, [&](int64_t first, int64_t last) {
+    set_thread_count(1);
+    for (int64_t i = first; i < last; ++i) work(i);
+  });
 }
 
 FlushSubnormals::FlushSubnormals() : was_flushing_(flush_on_all_threads(true)) {}

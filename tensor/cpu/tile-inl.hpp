@@ -18,6 +18,40 @@ inline void prefetch_rows(const Array& matrix) {
   }
 }
 
+// to[j][i] = from[i][j], four by four in the short vectors that every processor has.
+template <class T>
+void transpose_into(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
+                    int64_t to_stride) {
+  int64_t whole_rows = 0, whole_columns = 0;
+  if constexpr (std::is_same_v<T, float>) {
+    using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+    whole_rows = rows / 4 * 4;
+    whole_columns = columns / 4 * 4;
+    for (int64_t j = 0; j < whole_columns; j += 4) {
+      for (int64_t i = 0; i < whole_rows; i += 4) {
+        const auto* in = from + i * from_stride + j;
+        const Four a = *reinterpret_cast<const Four*>(in),
+                   b = *reinterpret_cast<const Four*>(in + from_stride),
+                   c = *reinterpret_cast<const Four*>(in + 2 * from_stride),
+                   d = *reinterpret_cast<const Four*>(in + 3 * from_stride);
+        const Four ab = {a[0], b[0], a[1], b[1]}, ab_late = {a[2], b[2], a[3], b[3]};
+        const Four cd = {c[0], d[0], c[1], d[1]}, cd_late = {c[2], d[2], c[3], d[3]};
+        auto* out = to + j * to_stride + i;
+        *reinterpret_cast<Four*>(out) = Four{ab[0], ab[1], cd[0], cd[1]};
+        *reinterpret_cast<Four*>(out + to_stride) = Four{ab[2], ab[3], cd[2], cd[3]};
+        *reinterpret_cast<Four*>(out + 2 * to_stride) =
+            Four{ab_late[0], ab_late[1], cd_late[0], cd_late[1]};
+        *reinterpret_cast<Four*>(out + 3 * to_stride) =
+            Four{ab_late[2], ab_late[3], cd_late[2], cd_late[3]};
+      }
+    }
+  }
+  for (int64_t i = whole_columns == columns ? whole_rows : 0; i < rows; ++i) {
+    for (int64_t j = i < whole_rows ? whole_columns : 0; j < columns; ++j)
+      to[j * to_stride + i] = from[i * from_stride + j];
+  }
+}
+
 // Row-major, with rows padded to a whole number of panels, so that a product has no ragged edge.
 template <class T>
 class Tile {
@@ -39,10 +73,16 @@ class Tile {
 
   // Takes in a 2-d array, times `factor`. The padding beside it becomes zero.
   void read(const Array& matrix, T factor = 1) const {
-    Rows<T> rows(matrix, 0);
-    for (int64_t i = 0; i < matrix.shape[0]; ++i) {
-      copy_row(rows.read(), matrix.shape[1], factor, row(i));
-      if (matrix.shape[1] < width_) std::fill(row(i) + matrix.shape[1], row(i + 1), 0);
+    const int64_t rows = matrix.shape[0], columns = matrix.shape[1], stride = matrix.strides[0];
+    if (columns == width_ && matrix.strides[1] == 1 && is_like_t(matrix)) {
+      return as_stored<T>(matrix, [&](const auto* from) {
+        for (int64_t i = 0; i < rows; ++i) copy_row(from + i * stride, columns, factor, row(i));
+      });
+    }
+    Rows<T> source(matrix, 0);
+    for (int64_t i = 0; i < rows; ++i) {
+      copy_row(source.read(), columns, factor, row(i));
+      std::fill(row(i) + columns, row(i + 1), 0);
     }
   }
 
@@ -56,17 +96,18 @@ class Tile {
 
   // this[j][i] = other[i][j]
   void read_transposed(const Tile& other, int64_t rows, int64_t columns) const {
-    for (int64_t j = 0; j < columns; ++j) {
-      T* to = row(j);
-      const T* from = other.row(0) + j;
-      for (int64_t i = 0; i < rows; ++i) to[i] = from[i * other.width_];
-    }
+    transpose_into(other.row(0), other.width_, rows, columns, row(0), width_);
   }
 
   void scale_row(int64_t i, T factor) const { copy_row(row(i), width_, factor, row(i)); }
 
  private:
-  static HWY_INLINE void copy_row(const T* from, int64_t count, T factor, T* to) {
+  static bool is_like_t(const Array& x) {
+    return is_floating(x.dtype) && arithmetic_dtype(x.dtype) == dtype_of<T>;
+  }
+
+  template <class Stored>
+  static HWY_INLINE void copy_row(const Stored* from, int64_t count, T factor, T* to) {
     for_lanes<T>(count, [&](auto at) { at.put(to, at(from) * factor); });
   }
 
@@ -74,19 +115,21 @@ class Tile {
   std::shared_ptr<void> memory_;
 };
 
+// As many rows of the result as there are registers for: AVX-512 has 32 of them, and AVX2 16.
+template <class T>
+constexpr int strip_height = lanes_of<T> >= 16 ? 8 : 6;
+
 // Height rows by one panel of the result stay in registers while the inner index runs, so each
 // value loaded from memory is used several times.
 template <int Height, class T>
-HWY_INLINE void multiply_panel(Strided<T> a, const T* b, T* c, int64_t width, int64_t inner,
-                               bool accumulate) {
+HWY_INLINE void multiply_panel(Strided<T> a, const T* b, int64_t b_stride, T* c, int64_t c_stride,
+                               int64_t inner, bool accumulate) {
   using V = Vector<T>;
   V left[Height], right[Height];
 #pragma GCC unroll 8
-  for (int i = 0; i < Height; ++i) {
-    left[i] = accumulate ? load(c + i * width) : V(0);
-    right[i] = accumulate ? load(c + i * width + lanes_of<T>) : V(0);
-  }
-  for (int64_t k = 0; k < inner; ++k, b += width, a.data += a.column_stride) {
+  for (int i = 0; i < Height; ++i) left[i] = right[i] = 0;
+#pragma GCC unroll 2
+  for (int64_t k = 0; k < inner; ++k, b += b_stride, a.data += a.column_stride) {
     const V b_left = load(b), b_right = load(b + lanes_of<T>);
 #pragma GCC unroll 8
     for (int i = 0; i < Height; ++i) {
@@ -96,53 +139,34 @@ HWY_INLINE void multiply_panel(Strided<T> a, const T* b, T* c, int64_t width, in
     }
   }
 #pragma GCC unroll 8
-  for (int i = 0; i < Height; ++i) {
-    store(c + i * width, left[i]);
-    store(c + i * width + lanes_of<T>, right[i]);
+  for (int i = 0; i < Height; ++i, c += c_stride) {
+    store(c, accumulate ? left[i] + load(c) : left[i]);
+    store(c + lanes_of<T>, accumulate ? right[i] + load(c + lanes_of<T>) : right[i]);
   }
+}
+
+// One panel of c (+)= a · b, for any number of rows. A strip of under four would wait on its own
+// sums, so eight rows are taken as two fours.
+template <class T>
+HWY_NOINLINE void multiply_strips(Strided<T> a, const T* b, int64_t b_stride, T* c,
+                                  int64_t c_stride, int64_t rows, int64_t inner, bool accumulate) {
+  const auto take = [&]<int Height>() __attribute__((always_inline)) {
+    multiply_panel<Height>(a, b, b_stride, c, c_stride, inner, accumulate);
+    a.data += Height * a.row_stride;
+    c += Height * c_stride;
+    rows -= Height;
+  };
+  constexpr int height = strip_height<T>;
+  while (rows >= height && (rows != 8 || height == 8)) take.template operator()<height>();
+  while (rows >= 4) take.template operator()<4>();
+  if (rows >= 2) take.template operator()<2>();
+  if (rows == 1) take.template operator()<1>();
 }
 
 // c (+)= a · b, where a is rows × inner, and b and c point into tiles of this width.
 template <class T>
-HWY_NOINLINE void multiply(Strided<T> a, const T* b, T* c, int64_t rows, int64_t inner,
-                           int64_t width, bool accumulate) {
-  constexpr int height = lanes_of<T> >= 16 ? 8 : 4;  // AVX-512 has twice as many registers
-  for (int64_t column = 0; column < width; column += Tile<T>::panel) {
-    Strided<T> band = a;
-    int64_t row = 0;
-    for (; row + height <= rows; row += height, band.data += height * a.row_stride) {
-      multiply_panel<height>(band, b + column, c + row * width + column, width, inner, accumulate);
-    }
-    for (; row < rows; ++row, band.data += a.row_stride) {
-      multiply_panel<1>(band, b + column, c + row * width + column, width, inner, accumulate);
-    }
-  }
-}
-
-// Each task owns one block of the result, and walks along the inner axis a cacheful at a time.
-template <class T>
-void matmul_kernel(const Array& a, const Array& b, bool accumulate, const Array& out) {
-  const int64_t m = out.shape[1], n = out.shape[2], k = a.shape[2];
-  const int64_t height = std::min<int64_t>(m, 128), width = std::min<int64_t>(n, 128);
-  const int64_t depth = std::min<int64_t>(k, 128);
-  const int64_t down = (m + height - 1) / height, across = (n + width - 1) / width;
-  parallel_for(
-      out.shape[0] * down * across, height * width * k / 8, [&](int64_t first, int64_t last) {
-        const Tile<T> left(height, depth), right(depth, width), product(height, width);
-        for (int64_t task = first; task < last; ++task) {
-          const int64_t matrix = task / (down * across);
-          const int64_t row = task / across % down * height, rows = std::min(height, m - row);
-          const int64_t column = task % across * width, columns = std::min(width, n - column);
-          const Array block = out[matrix].narrow(0, row, rows).narrow(1, column, columns);
-          if (accumulate) product.read(block);
-          for (int64_t start = 0; start < k; start += depth) {
-            const int64_t inner = std::min(depth, k - start);
-            left.read(a[matrix].narrow(0, row, rows).narrow(1, start, inner));
-            right.read(b[matrix].narrow(0, start, inner).narrow(1, column, columns));
-            multiply(left.from_row(0), right.row(0), product.row(0), rows, inner, product.width(),
-                     accumulate || start > 0);
-          }
-          product.write(block);
-        }
-      });
+HWY_INLINE void multiply(Strided<T> a, const T* b, T* c, int64_t rows, int64_t inner, int64_t width,
+                         bool accumulate) {
+  for (int64_t column = 0; column < width; column += Tile<T>::panel)
+    multiply_strips(a, b + column, width, c + column, width, rows, inner, accumulate);
 }

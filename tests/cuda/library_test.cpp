@@ -96,7 +96,7 @@ TEST_SUITE("training") {
     run.steps = 3;
     for (const Plugin& plugin : Plugins(run.plugins)) {
       INFO(plugin.name());
-      run.model.qk_norm = QKNormForm::none;
+      run.model.qk_norm = plugin.name() == "qk-scale" ? QKNormForm::rms_fixed : QKNormForm::none;
       run.model.kv_heads = run.model.heads;
       run.plugin_flags.clear();
       for (const Flag& flag : plugin.flags) run.plugin_flags[flag.name] = flag.example;

@@ -112,7 +112,7 @@ Ending train_gpt(Trial& t, ch::QKNormForm form, int64_t tile) {
   std::erase_if(request, [](const auto& entry) {
     return entry.first.ends_with("_gain");
   });  // the student's own
-  const ch::CosineSchedule schedule = {.peak = 0.2, .steps = 200, .warmup = 20};
+  const ch::CosineSchedule schedule = {.peak = 0.1, .steps = 250, .warmup = 100};
   NamedTensors run = train_both(t, "train_gpt", request, schedule, model.parameters(),
                                 [&](const Tensor& windows) { return model.loss(windows); });
   for (const char* name : {"max_logit", "entropy"}) {

@@ -1,0 +1,54 @@
+#include "lab/training/shares.hpp"
+
+#include <algorithm>
+
+#include "autograd/engine.hpp"
+#include "lab/models/model_size.hpp"
+#include "lab/training/memory_estimate.hpp"
+#include "tensor/profile.hpp"
+#include "tensor/raw.hpp"
+#include "tensor/threads.hpp"
+
+namespace clearhead {
+
+int64_t count_shares(const RunSetup& run, const GPT& model, int64_t windows) {
+  // A stabiliser's hooks need not be safe to call from several threads.
+  const bool has_hooks = std::ranges::any_of(model.stabilisers(), [](const Stabiliser& each) {
+    return each.changes_forward() || each.on_output;
+  });
+  if (run.machine.device != Device::cpu || has_hooks) return 1;
+  const int64_t threads = thread_count();
+  int64_t shares = std::min(threads, windows);
+  while (windows % shares != 0) --shares;
+  // Each share but the first has gradients of its own.
+  constexpr double always_affordable = 16 << 20;
+  const double extra_bytes = static_cast<double>(shares - 1) * least_weight_bytes(run.model);
+  const bool affordable =
+      extra_bytes <= std::max(least_training_bytes(run) / 10, always_affordable);
+  return affordable && 4 * shares >= 3 * threads ? shares : 1;
+}
+
+void differentiate_shares(const GPT& model, int64_t shares,
+                          const std::function<Tensor(int64_t)>& objective_of) {
+  if (shares == 1) return backward(objective_of(0));
+  Tensors trained;
+  for (const Parameter& parameter : model.parameters()) {
+    const auto is_same = [&](const Tensor& other) { return other.is(parameter.value); };
+    if (parameter.value.requires_grad() && std::ranges::none_of(trained, is_same))
+      trained.push_back(parameter.value);
+  }
+  std::vector<Tensors> gradients(shares);
+  Profile::stand_for(static_cast<double>(shares));
+  on_own_threads(shares, [&](int64_t share) {
+    if (share == 0) return backward(objective_of(0));
+    gradients[share] = grad(objective_of(share), trained);
+  });
+  Profile::stand_for(1);
+  const ProfiledAs one_op("waiting, and summing shares");
+  for (size_t i = 0; i < trained.size(); ++i) {
+    for (int64_t share = 1; share < shares && trained[i].grad().defined(); ++share)
+      raw::update(trained[i].grad(), Binary::add, gradients[share][i]);
+  }
+}
+
+}  // namespace clearhead
