@@ -6,6 +6,7 @@
     compare.py choices     what recomputing, one thread and AVX2 each cost
     compare.py context     memory against the context
     compare.py ranks       two MPI ranks against one, on a core each
+    compare.py decode [--model MODEL] [--gguf FILE ...]   a token, in f32, in bf16 and in llama.cpp
 
 The contenders take turns, round after round, and each ratio is the median of the rounds' ratios,
 so that a machine whose speed drifts is fair to them all. The forms differ by less than it drifts
@@ -16,6 +17,7 @@ work in each.
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,6 +35,7 @@ class Turn(NamedTuple):
     step_ms: float
     cost: float
     resident_mib: float
+    ceiling_share: float
 
 
 class Contender(NamedTuple):
@@ -46,14 +49,52 @@ class Contender(NamedTuple):
         if status != 0:
             sys.exit(f"{self.name} failed")
         result = json.loads(printed)
+        if isinstance(result, list):  # llama-bench's
+            result = {"step_ms": 1000 / result[0]["avg_ts"]}
+        elif "ids" in result:
+            result = {"step_ms": 1000 * result["seconds"] / len(result["ids"])}
         cost = result["step_ms"]
         if "profile" in result:
             cost = 1 / sum(op["share"] for op in result["profile"] if op["op"].startswith("linear"))
-        return Turn(result["step_ms"], cost, usage.ru_maxrss / 1024)
+        return Turn(
+            result["step_ms"], cost, usage.ru_maxrss / 1024, result.get("ceiling_share") or 0
+        )
+
+
+def decoders(options: argparse.Namespace) -> list[Contender]:
+    tokens, threads = str(options.tokens), str(len(os.sched_getaffinity(0)))
+    ours = [options.clearhead, "sample", options.model, "--prompt", "The", "--temperature", "0"]
+    ours += ["--max-tokens", tokens, "--threads", threads, "--json", "--dtype"]
+    field = [Contender(f"Clearhead, {dtype}", [*ours, dtype]) for dtype in ("f32", "bf16")]
+    if not shutil.which("llama-bench") or not options.gguf:
+        print(
+            "llama.cpp is left out: it needs llama-bench on the path, and --gguf", file=sys.stderr
+        )
+        return field
+    peer = [
+        "llama-bench",
+        "-p",
+        "0",
+        "-n",
+        tokens,
+        "-t",
+        threads,
+        "-r",
+        "1",
+        "-ngl",
+        "0",
+        "-o",
+        "json",
+    ]
+    return field + [
+        Contender(f"llama.cpp, {file.name}", [*peer, "-m", str(file)]) for file in options.gguf
+    ]
 
 
 def contenders(options: argparse.Namespace, preset: str, dtype: str) -> list[Contender]:
     """The first is the one that the others are compared with."""
+    if options.against == "decode":
+        return decoders(options)
     shared = ["--preset", preset, "--dtype", dtype, "--repeats", str(STEPS_IN_A_TURN[preset])]
     ours = [options.clearhead, "bench", "--json", *shared]
     if options.against == "forms":
@@ -93,27 +134,36 @@ def main() -> None:
     flags = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    flags.add_argument("against", choices=["pytorch", "forms", "choices", "context", "ranks"])
+    flags.add_argument(
+        "against", choices=["pytorch", "forms", "choices", "context", "ranks", "decode"]
+    )
     flags.add_argument("cases", nargs="*", metavar="PRESET:DTYPE", help="such as small:bf16")
     flags.add_argument("--rounds", type=int, default=5)
     flags.add_argument("--compile", action="store_true", help="try torch.compile too")
     flags.add_argument("--openblas", metavar="LIBRARY", help="try it in LD_PRELOAD too")
+    flags.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="to decode with")
+    flags.add_argument("--gguf", type=Path, nargs="+", help="the same model, for llama.cpp")
+    flags.add_argument("--tokens", type=int, default=128, help="to decode in a turn")
     flags.add_argument("--clearhead", default=str(HERE.parent / "build" / "clearhead"))
     flags.add_argument("--peer", default=str(HERE / "pytorch_gpt.py"))
     options = flags.parse_intermixed_args()
 
-    print("| case | | step, ms | times the first | range | peak MiB |\n|---|---|---|---|---|---|")
+    print("| case | | step, ms | times the first | range | peak MiB | of the ceiling |")
+    print("|---|---|---|---|---|---|---|")
     for case in options.cases or (CASES if options.against == "pytorch" else CASES[:1]):
         preset, dtype = case.split(":")
         field = contenders(options, preset, dtype)
         rounds = [[contender.take_turn() for contender in field] for _ in range(options.rounds)]
         for i, contender in enumerate(field):
             ratios = [turns[i].cost / turns[0].cost for turns in rounds]
+            share = median(turns[i].ceiling_share for turns in rounds)
+            label = "a token" if options.against == "decode" else f"{preset} {dtype}"
             print(
-                f"| {preset} {dtype} | {contender.name} "
+                f"| {label} | {contender.name} "
                 f"| {median(turns[i].step_ms for turns in rounds):,.1f} "
                 f"| {median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f} "
-                f"| {median(turns[i].resident_mib for turns in rounds):,.0f} |",
+                f"| {median(turns[i].resident_mib for turns in rounds):,.0f} "
+                f"| {f'{share:.1%}' if share else ''} |",
                 flush=True,
             )
 

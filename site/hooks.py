@@ -53,11 +53,15 @@ def on_files(files: Any, config: Any) -> None:
         for file in files.documentation_pages()
         for _, target in LINK.findall(file.content_string)
     }
-    linked = {path for path in linked if path.exists() and place_in_site(path).startswith("source/")}
+    linked = {
+        path for path in linked if path.exists() and place_in_site(path).startswith("source/")
+    }
     linked |= {file for path in linked if path.is_dir() for file in sources.files_in(path)}
     for path in sorted(linked):
         text, unlisted = sources.source_page(path), InclusionLevel.NOT_IN_NAV
-        files.append(File.generated(config, sources.page_name(path), content=text, inclusion=unlisted))
+        files.append(
+            File.generated(config, sources.page_name(path), content=text, inclusion=unlisted)
+        )
 
 
 def set_formula_aside(match: re.Match[str]) -> str:
@@ -93,7 +97,9 @@ def on_page_content(markup: str, page: Any, **_: Any) -> str:
         parts = re.split(r'<h[1-3] id="([^"]*)">(.*?)</h[1-3]>', markup)
         for anchor, heading, text in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
             title = " › ".join(dict.fromkeys([plain_text(parts[2]), plain_text(heading)]))
-            sections.append({"url": f"{page.url}#{anchor}", "title": title, "text": plain_text(text)})
+            sections.append(
+                {"url": f"{page.url}#{anchor}", "title": title, "text": plain_text(text)}
+            )
     return re.sub(r"FORMULA(\d+)X", lambda match: formulas[int(match[1])], markup)
 
 

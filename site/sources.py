@@ -6,7 +6,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 DECLARATION = re.compile(
-    r"^(?:(?:class|struct|enum class|using) (\w+)(?![\w ]*;)|(?!namespace)\w[^(=;\n]* (\w+)\()", re.M
+    r"^(?:(?:class|struct|enum class|using) (\w+)(?![\w ]*;)|(?!namespace)\w[^(=;\n]* (\w+)\()",
+    re.M,
 )
 
 

@@ -49,7 +49,7 @@ constexpr int64_t ignored_target = -100;
 // and c is x (RMSNorm) or x − mean(x) (LayerNorm).
 struct NormInputs {
   Array x;         // [..., d]
-  Array gain;      // [d], or absent
+  Array gain;      // [d], or [heads, d] for an x of [batch, heads, length, d], or absent
   Array cos, sin;  // x's leading axes and then d/2, or absent: RoPE in the same pass
   double eps = 0;
   bool centred = false;

@@ -103,16 +103,17 @@ Tensor recycle(const Tensor& x) {
   return x.is_unshared() && x.is_contiguous() ? x.alias() : empty_like(x);
 }
 
-Tensor empty_in_order(const Tensor& like, const Shape& strides) {
-  std::vector<int> inner_first(like.rank());
+Tensor empty_in_order(const Tensor& x, std::optional<DType> dtype) {
+  const Shape& strides = x.strides();
+  std::vector<int> inner_first(x.rank());
   std::iota(inner_first.rbegin(), inner_first.rend(), 0);
-  if (like.rank() > 1)  // rows stay dense
+  if (x.rank() > 1)  // rows stay dense
     std::stable_sort(inner_first.begin() + 1, inner_first.end(),
                      [&](int a, int b) { return strides[a] < strides[b]; });
   Shape dense = strides;
   int64_t step = 1;
-  for (const int axis : inner_first) dense[axis] = std::exchange(step, step * like.shape()[axis]);
-  return empty_like(like).as_strided(like.shape(), dense, 0);
+  for (const int axis : inner_first) dense[axis] = std::exchange(step, step * x.shape()[axis]);
+  return empty(x.shape(), dtype.value_or(x.dtype()), x.device()).as_strided(x.shape(), dense, 0);
 }
 
 std::vector<bool> chosen_axes(std::string_view op, const Axes& axes, int rank) {

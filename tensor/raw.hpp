@@ -1,6 +1,8 @@
 // Kernels applied to tensors, with no graph. Ops and optimizers are built from these.
 #pragma once
 
+#include <optional>
+
 #include "tensor/backend.hpp"
 #include "tensor/views.hpp"
 
@@ -27,9 +29,9 @@ Tensor to_device(const Tensor& x, Device device);
 // Room for a result of x's shape and dtype: x's own memory, if the caller has the only handle on it
 // and is done with it. That spares memory, and what has just been read is quick to write.
 Tensor recycle(const Tensor& x);
-// Room for a gradient, dense, with its axes stored in the order of these strides. Then undoing a
-// transpose leaves it contiguous.
-Tensor empty_in_order(const Tensor& like, const Shape& strides);
+// Room for a result of x's shape, with dense rows that lie in the order of x's. So a kernel walks
+// through both together, and undoing a transpose leaves it contiguous.
+Tensor empty_in_order(const Tensor& x, std::optional<DType> dtype = {});
 
 // Marks the axes that a list names. The empty list names them all.
 std::vector<bool> chosen_axes(std::string_view op, const Axes& axes, int rank);

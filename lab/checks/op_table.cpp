@@ -26,6 +26,7 @@ class TableBuilder {
     add_norms();
     add_other_fused_ops();
     add_attentions();
+    add_head_norms();
     return std::move(cases_);
   }
 
@@ -171,6 +172,22 @@ class TableBuilder {
     return rope_angles(arange(x.size(-2), DType::i64, x.device()) + 3, x.size(-1), x.dtype(), 100);
   }
 
+  void add_head_norms() {
+    for (const Shape& gain : {Shape{32}, Shape{3, 32}, Shape{3, 6}}) {
+      for (const bool centred : {false, true}) {
+        const auto turning = [](const Tensor& x) {
+          return rope_angles(arange(x.size(2), DType::i64, x.device()), x.size(3), x.dtype());
+        };
+        const HeadNorm form = {1e-5, centred};
+        add(
+            fmt::format("head_norm, {}gain {}", centred ? "centred, " : "", gain),
+            {normal({2, 3, 2, gain.back()}), normal(gain)},
+            [=](In x) { return head_norm(x[0], x[1], form, turning(x[0])); },
+            [=](In x) { return composed::head_norm(x[0], x[1], form, turning(x[0])); });
+      }
+    }
+  }
+
   void add_norms() {
     for (const Shape& shape :
          {Shape{2, 3, 6}, Shape{131, 38}, Shape{2, 3, 5, 64}, Shape{3, 1030}}) {
@@ -195,19 +212,6 @@ class TableBuilder {
           [](Dy dy, In x) {
             return by_hand::rms_norm_rope_backward(dy, x[0], x[1], 1e-5, angles(x[0]));
           });
-    }
-    for (const Shape& gain : {Shape{32}, Shape{3, 32}, Shape{3, 6}}) {
-      for (const bool centred : {false, true}) {
-        const auto turning = [](const Tensor& x) {
-          return rope_angles(arange(x.size(2), DType::i64, x.device()), x.size(3), x.dtype());
-        };
-        const HeadNorm form = {1e-5, centred};
-        add(
-            fmt::format("head_norm, {}gain {}", centred ? "centred, " : "", gain),
-            {normal({2, 3, 2, gain.back()}), normal(gain)},
-            [=](In x) { return head_norm(x[0], x[1], form, turning(x[0])); },
-            [=](In x) { return composed::head_norm(x[0], x[1], form, turning(x[0])); });
-      }
     }
     add(
         "rms_norm, no gain", {normal({3, 7})}, [](In x) { return rms_norm(x[0], {}); },

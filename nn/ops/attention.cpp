@@ -183,7 +183,8 @@ AttentionResult fused_attention(const Tensors& qkv, AttentionOptions options, bo
   const auto gradients = [options](const Tensor& dout, const Tensor& q, const Tensor& k,
                                    const Tensor& v, const Tensor& mask, const Tensor& sinks,
                                    const Tensor& out, const Tensor& m, const Tensor& l) {
-    const Tensor dq = empty_like(q), dk = empty_like(k), dv = empty_like(v);
+    const Tensor dq = raw::empty_in_order(q), dk = raw::empty_in_order(k),
+                 dv = raw::empty_in_order(v);
     backend(q).attention_backward(kernel_inputs(q, k, v, mask, options), out, {m, l, {}},
                                   raw::with_dense_rows(dout), dq, dk, dv);
     count_products(q, v, options.causal, 2, 2);  // working S out again is not counted

@@ -2,33 +2,6 @@
 #include "nn/ops/fused.hpp"
 
 namespace clearhead {
-namespace {
-
-// The kernel takes one gain, so it is called for each head where each has its own.
-struct NormCalls {
-  int64_t count() const { return by_head() ? gain.size(0) : 1; }
-  bool by_head() const { return gain.defined() && gain.rank() == 2; }
-
-  Array part(const Tensor& whole, int64_t call) const {
-    return by_head() && whole.defined() ? Array(whole).narrow(1, call, 1) : Array(whole);
-  }
-
-  Array gain_part(const Tensor& whole, int64_t call) const {
-    return by_head() ? Array(whole)[call] : Array(whole);
-  }
-
-  NormInputs inputs(int64_t call) const {
-    const auto angles = [&](const Tensor& table) {
-      return table.defined() ? part(angles_for(kind.name, x, table), call) : Array();
-    };
-    return {part(x, call), gain_part(gain, call), angles(cos), angles(sin), kind.eps, kind.centred};
-  }
-
-  NormKind kind;
-  Tensor x, gain, cos, sin;
-};
-
-}  // namespace
 
 Tensor fused_norm(NormKind kind, const Tensor& x, const Tensor& gain, const Rotation& rotation,
                   DType result, Twin twin) {
@@ -36,21 +9,22 @@ Tensor fused_norm(NormKind kind, const Tensor& x, const Tensor& gain, const Rota
   const bool by_head = kind.allows_gain_by_head && gain.defined() && gain.rank() == 2;
   require_one_per_channel(kind.name, "gain", x, by_head ? select(detach(gain), 0, 0) : gain);
   require(kind.eps >= 0, "{}: eps cannot be {}", kind.name, kind.eps);
-  const Tensor y = empty(x.shape(), result, x.device());
-  const NormCalls calls = {kind, x, gain, rotation.cos, rotation.sin};
-  for (int64_t i = 0; i < calls.count(); ++i) backend(x).norm(calls.inputs(i), calls.part(y, i));
+  const auto inputs = [kind](const Tensor& x, const Tensor& gain, const Tensor& cos,
+                             const Tensor& sin) -> NormInputs {
+    if (!cos.defined()) return {x, gain, {}, {}, kind.eps, kind.centred};
+    return {x,        gain,        angles_for(kind.name, x, cos), angles_for(kind.name, x, sin),
+            kind.eps, kind.centred};
+  };
+  const Tensor y = raw::empty_in_order(x, result);
+  backend(x).norm(inputs(x, gain, rotation.cos, rotation.sin), y);
   return record(
       kind.name, y, {x, gain, rotation.cos, rotation.sin},
       save(x, gain, rotation.cos, rotation.sin),
-      [kind](const Tensor& dy, const Tensor& x, const Tensor& gain, const Tensor& cos,
-             const Tensor& sin) {
-        const Tensor dx = raw::empty_in_order(x, x.strides());
+      [inputs](const Tensor& dy, const Tensor& x, const Tensor& gain, const Tensor& cos,
+               const Tensor& sin) {
+        const Tensor dx = raw::empty_in_order(x);
         const Tensor dgain = gain.defined() ? empty_like(gain) : Tensor();
-        const NormCalls calls = {kind, x, gain, cos, sin};
-        for (int64_t i = 0; i < calls.count(); ++i) {
-          backend(x).norm_backward(calls.inputs(i), calls.part(dy, i), calls.part(dx, i),
-                                   calls.gain_part(dgain, i));
-        }
+        backend(x).norm_backward(inputs(x, gain, cos, sin), dy, dx, dgain);
         return Tensors{dx, dgain, {}, {}};
       },
       std::move(twin));

@@ -29,9 +29,8 @@ Tensor by_hand::rope_backward(const Tensor& dy, const Rotation& rotation) {
 
 Tensor rope(const Tensor& x, const Rotation& rotation) {
   require_rows("rope", x);
-  const auto turn = [strides = x.strides()](const Tensor& x, const Tensor& cos, const Tensor& sin,
-                                            bool backwards) {
-    Tensor y = backwards ? raw::empty_in_order(x, strides) : empty_like(x);
+  const auto turn = [](const Tensor& x, const Tensor& cos, const Tensor& sin, bool backwards) {
+    Tensor y = raw::empty_in_order(x);
     backend(x).rope(x, angles_for("rope", x, cos), angles_for("rope", x, sin), backwards, y);
     return y;
   };

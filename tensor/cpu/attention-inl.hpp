@@ -47,8 +47,14 @@ struct LogitTiles {
   }
 
   // The current queries' part of a [batch, heads, queries, …] array.
-  Array tile_of(const Array& x) const { return x[sample][query_head].narrow(0, first_query, rows); }
-  T* tile_of_rows(const Array& x) const { return static_cast<T*>(tile_of(x).data); }
+  Array tile_of(const Array& x) const {
+    return {start_of(x), x.dtype, 2, {rows, x.shape[3]}, {x.strides[2], x.strides[3]}};
+  }
+  T* tile_of_rows(const Array& x) const { return static_cast<T*>(start_of(x)); }
+  void* start_of(const Array& x) const {
+    return x.address(sample * x.strides[0] + query_head * x.strides[1] +
+                     first_query * x.strides[2]);
+  }
 
   // The keys outside these are hidden from the whole tile, and are skipped.
   int64_t key_start() const { return in.first_key(first_query); }
@@ -85,9 +91,9 @@ struct LogitTiles {
   }
 
   void hide_the_future(int64_t first_key, int64_t count) {
-    for (int64_t key = 0; key < count; ++key) {
-      const int64_t first_seeing = first_key + key - in.causal_offset - first_query;
-      if (first_seeing <= 0) continue;
+    const int64_t seen_by_all = first_query + in.causal_offset + 1 - first_key;
+    for (int64_t key = std::max<int64_t>(seen_by_all, 0); key < count; ++key) {
+      const int64_t first_seeing = key + 1 - seen_by_all;
       T* s = logits.row(key);
       for_lanes<T>(tile_queries, [&](auto at) {
         const auto too_early = at(lane_numbers.data()) < V(static_cast<T>(first_seeing));

@@ -108,16 +108,14 @@ void attention_backward_kernel(const AttentionInputs& in, const Array& out, cons
         for (int64_t task = first; task < last; ++task) {
           const int64_t batch = task / kv_heads, kv_head = task % kv_heads;
           tiles.read_keys_and_values(batch, kv_head);
+          prefetch_rows(dk[batch][kv_head]);
+          prefetch_rows(dv[batch][kv_head]);
           tiles.dkeys.clear(tiles.key_count);
           tiles.dvalues.clear(tiles.key_count);
           for (int64_t head = kv_head * tiles.group; head < (kv_head + 1) * tiles.group; ++head) {
             for (int64_t query = 0; query < tiles.query_count; query += tile_queries) {
               tiles.read_queries(batch, head, query);
               tiles.read_upstream(out, kept, dout);
-              for (const Array* x : {&dk, &dv}) {
-                const int64_t count = std::clamp<int64_t>(tiles.key_count - query, 0, tile_queries);
-                prefetch_rows((*x)[batch][kv_head].narrow(0, query, count));
-              }
               tiles.backpropagate(dq);
             }
           }

@@ -23,98 +23,133 @@ void rope_kernel(Array x, Array cos, Array sin, bool backwards, Array y) {
   });
 }
 
+// The gains as T, laid over x so that each row meets its own.
+template <class T>
+struct Gains {
+  explicit Gains(const NormInputs& in)
+      : heads(in.gain.rank == 2 ? in.gain.shape[0] : 1),
+        values(heads * in.x.columns(), 1),
+        over_x(in.x) {
+    const int64_t width = in.x.columns();
+    for (int64_t head = 0; head < heads && in.gain.present(); ++head)
+      read_elements(in.gain, in.gain.row_offset(head), width, values.data() + head * width);
+    over_x.data = values.data();
+    over_x.dtype = dtype_of<T>;
+    std::fill_n(over_x.strides, max_rank, 0);
+    over_x.strides[over_x.rank - 1] = 1;
+    if (heads > 1) over_x.strides[1] = width;
+  }
+
+  int64_t heads;
+  RowBuffer<T> values;
+  Array over_x;
+};
+
 // What both passes need of each row of x. Working out 1/r again is cheaper than storing it.
 template <class T>
 class NormRows {
  public:
   NormRows(const NormInputs& in, int64_t first_row)
-      : per_column(1 / static_cast<T>(in.x.columns())),
+      : gains(in.gain, first_row),
         in_(in),
         eps_(static_cast<T>(in.eps)),
-        width_(in.x.columns()),
+        per_column_(1 / static_cast<T>(in.x.columns())),
         xs_(in.x, first_row),
         cosines_(in.cos, first_row),
         sines_(in.sin, first_row),
-        gain_(width_, 1),
-        centred_(in.centred ? width_ : 0) {
-    if (in.gain.present()) read_elements(in.gain, 0, width_, gain_.data());
-  }
+        centred_(in.centred ? in.x.columns() : 0),
+        ahead_(in.x.rank > 3 ? 4 * in.x.strides[in.x.rank - 3] * size_of(dtype_of<T>) : 0) {}
 
-  const T* gain() const { return gain_.data(); }
+  template <class Term>
+  HWY_INLINE T mean(int64_t width, const Term& term) const {
+    return sum_over<T>(width, term) * per_column_;
+  }
 
   // The next row's c and 1/r, so that x̂ = c · (1/r).
-  HWY_INLINE std::pair<const T*, T> next() {
+  HWY_INLINE std::pair<const T*, T> next(int64_t width) {
     const T* c = xs_.read();
+    for (int64_t at = 0; at < width * size_of(dtype_of<T>) && ahead_ > 0; at += cache_line)
+      __builtin_prefetch(reinterpret_cast<const char*>(c) + ahead_ + at);
     if (in_.centred) {
-      const T centre = sum_over<T>(width_, [&](auto at) { return at(c); }) / static_cast<T>(width_);
-      for_lanes<T>(width_, [&](auto at) { at.put(centred_.data(), at(c) - centre); });
-      c = centred_.data();
+      const T centre = sum_over<T>(width, [&](auto at) { return at(c); }) / static_cast<T>(width);
+      T* centred = centred_.data();
+      for_lanes<T>(width, [&](auto at) { at.put(centred, at(c) - centre); });
+      c = centred;
     }
-    const T squares = sum_over<T>(width_, [&](auto at) { return at(c) * at(c); });
-    return {c, 1 / std::sqrt(squares * per_column + eps_)};
+    return {c, 1 / std::sqrt(mean(width, [&](auto at) { return at(c) * at(c); }) + eps_)};
   }
 
-  HWY_INLINE void rotate_next(const T* from, T direction, T* to) {
-    rotate_row(from, cosines_.read(), sines_.read(), direction, width_ / 2, to);
+  HWY_INLINE void rotate_next(const T* from, T direction, int64_t width, T* to) {
+    rotate_row(from, cosines_.read(), sines_.read(), direction, width / 2, to);
   }
 
-  const T per_column;
+  Rows<T> gains;
 
  private:
   const NormInputs& in_;
-  T eps_;
-  int64_t width_;
+  T eps_, per_column_;
   Rows<T> xs_, cosines_, sines_;
-  RowBuffer<T> gain_, centred_;
+  RowBuffer<T> centred_;
+  int64_t ahead_;  // a processor does not foresee the jump from one token's heads to the next's
 };
+
+// A head's row is a few vectors, and its loops cost more than their work unless they are unrolled.
+// So the usual size of a small model's head is given to `kernel` as a constant.
+template <class T, class Kernel>
+void with_width(int64_t width, const Kernel& kernel) {
+  if constexpr (lanes_of < T >> 1) {
+    if (width == 32) return kernel(std::integral_constant<int64_t, 32>());
+  }
+  kernel(width);
+}
 
 template <class T>
 void norm_kernel(NormInputs in, Array y) {
-  sort_rows({&in.x, &in.cos, &in.sin, &y});
+  const Gains<T> gains(in);
+  in.gain = gains.over_x;
+  sort_rows({&in.x, &in.gain, &in.cos, &in.sin, &y});
   parallel_rows(in.x, [&](const Block& block) {
-    NormRows<T> rows(in, block.first_row);
-    Rows<T> ys(y, block);
-    const T* gain = rows.gain();
-    for (int64_t row = 0; row < block.rows; ++row) {
-      const std::pair<const T*, T> next = rows.next();
-      const T* c = next.first;
-      const T inverse_r = next.second;
-      T* y_row = ys.target();
-      for_lanes<T>(block.columns, [&](auto at) {
-        const Vector<T> x_hat = at(c) * inverse_r;
-        at.put(y_row, x_hat * at(gain));
-      });
-      if (in.cos.present()) rows.rotate_next(y_row, 1, y_row);
-      ys.commit();
-    }
+    with_width<T>(block.columns, [&](auto width) {
+      NormRows<T> rows(in, block.first_row);
+      Rows<T> ys(y, block);
+      for (int64_t row = 0; row < block.rows; ++row) {
+        const std::pair<const T*, T> next = rows.next(width);
+        const T *c = next.first, *gain = rows.gains.read();
+        const T inverse_r = next.second;
+        T* y_row = ys.target();
+        for_lanes<T>(width, [&](auto at) {
+          const Vector<T> x_hat = at(c) * inverse_r;
+          at.put(y_row, x_hat * at(gain));
+        });
+        if (in.cos.present()) rows.rotate_next(y_row, 1, width, y_row);
+        ys.commit();
+      }
+    });
   });
 }
 
-// Writes dx for the block's rows, and adds their share of the gain's gradient to `dgain`.
-template <class T>
-void norm_backward_rows(const NormInputs& in, const Array& dy, const Array& dx, const Block& block,
-                        T* dgain) {
+// Writes dx for the block's rows, and adds their share of the gains' gradients to `dgain`.
+template <class T, class Width>
+void norm_backward_rows(const NormInputs& in, const Array& dy, const Array& dx, T* dgain,
+                        const Block& block, Width width) {
   NormRows<T> rows(in, block.first_row);
   Rows<T> dys(dy, block), dxs(dx, block);
-  const T* gain = rows.gain();
-  const int64_t width = block.columns;
+  const auto* first_gain = static_cast<const T*>(in.gain.data);
   for (int64_t row = 0; row < block.rows; ++row) {
-    const std::pair<const T*, T> next = rows.next();
-    const T* c = next.first;
+    const std::pair<const T*, T> next = rows.next(width);
+    const T *c = next.first, *gain = rows.gains.read(), *dy_row = dys.read();
     const T inverse_r = next.second;
-    const T* dy_row = dys.read();
-    T* dx_row = dxs.target();
+    T *dx_row = dxs.target(), *dgain_row = dgain + (gain - first_gain);
     if (in.cos.present()) {
-      rows.rotate_next(dy_row, -1, dx_row);
+      rows.rotate_next(dy_row, -1, width, dx_row);
       dy_row = dx_row;
     }
     const auto g = [&](auto at) { return at(dy_row) * at(gain); };
-    const T along_x_hat =
-        sum_over<T>(width, [&](auto at) { return g(at) * at(c); }) * inverse_r * rows.per_column;
+    const T along_x_hat = rows.mean(width, [&](auto at) { return g(at) * at(c); }) * inverse_r;
     const T mean_of_g = in.centred ? sum_over<T>(width, g) / static_cast<T>(width) : 0;
     for_lanes<T>(width, [&](auto at) {
       const Vector<T> x_hat = at(c) * inverse_r;
-      at.put(dgain, fma(at(dy_row), x_hat, at(dgain)));
+      at.put(dgain_row, fma(at(dy_row), x_hat, at(dgain_row)));
       at.put(dx_row, (g(at) - mean_of_g - x_hat * along_x_hat) * inverse_r);
     });
     dxs.commit();
@@ -125,25 +160,29 @@ void norm_backward_rows(const NormInputs& in, const Array& dy, const Array& dx, 
 // precision and does not depend on the number of threads.
 template <class T>
 void norm_backward_kernel(NormInputs in, Array dy, Array dx, const Array& dgain) {
-  sort_rows({&in.x, &in.cos, &in.sin, &dy, &dx});
+  const Gains<T> gains(in);
+  in.gain = gains.over_x;
+  sort_rows({&in.x, &in.gain, &in.cos, &in.sin, &dy, &dx});
   constexpr int64_t group_rows = 128;
-  const int64_t rows = in.x.rows(), width = in.x.columns();
+  const int64_t rows = in.x.rows(), width = in.x.columns(), size = gains.heads * width;
   const int64_t groups = (rows + group_rows - 1) / group_rows;
-  RowBuffer<T> partial(groups * width);
+  RowBuffer<T> partial(groups * size);
   parallel_for(groups, group_rows * width, [&](int64_t first, int64_t last) {
-    RowBuffer<T> own(width);
+    RowBuffer<T> own(size);
     for (int64_t group = first; group < last; ++group) {
       const int64_t start = group * group_rows;
+      const Block block = {start, std::min(group_rows, rows - start), 0, width};
       std::fill(own.begin(), own.end(), 0);
-      norm_backward_rows<T>(in, dy, dx, {start, std::min(group_rows, rows - start), 0, width},
-                            own.data());
-      std::copy(own.begin(), own.end(), partial.begin() + group * width);
+      with_width<T>(
+          width, [&](auto known) { norm_backward_rows<T>(in, dy, dx, own.data(), block, known); });
+      std::copy(own.begin(), own.end(), partial.begin() + group * size);
     }
   });
   if (!dgain.present()) return;
-  RowBuffer<double> total(width);
+  RowBuffer<double> total(size);
   for (int64_t group = 0; group < groups; ++group) {
-    for (int64_t i = 0; i < width; ++i) total[i] += partial[group * width + i];
+    for (int64_t i = 0; i < size; ++i) total[i] += partial[group * size + i];
   }
-  write_elements(dgain, 0, width, total.data());
+  for (int64_t head = 0; head < gains.heads; ++head)
+    write_elements(dgain, dgain.row_offset(head), width, total.data() + head * width);
 }

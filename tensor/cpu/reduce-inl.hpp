@@ -1,5 +1,30 @@
 // Reductions of [outer, n, inner] along its middle axis.
 
+// Σ x or Σ x², in f64. Several totals run side by side, so that no addition waits for the last.
+template <bool Squared, class T, class Wide>
+Wide wide_sum(const T* values, int64_t count) {
+  Wide total = 0;
+  int64_t i = 0;
+  if constexpr (std::is_same_v<T, float>) {
+    const hn::ScalableTag<double> tag;
+    const hn::Rebind<float, decltype(tag)> narrow;
+    constexpr int64_t lanes = hn::MaxLanes(tag), chains = 4;
+    hn::Vec<decltype(tag)> totals[chains] = {hn::Zero(tag), hn::Zero(tag), hn::Zero(tag),
+                                             hn::Zero(tag)};
+    for (; i + chains * lanes <= count; i += chains * lanes) {
+#pragma GCC unroll 4
+      for (int64_t chain = 0; chain < chains; ++chain) {
+        const auto x = hn::PromoteTo(tag, hn::LoadU(narrow, values + i + chain * lanes));
+        totals[chain] = Squared ? hn::MulAdd(x, x, totals[chain]) : hn::Add(x, totals[chain]);
+      }
+    }
+    total = hn::GetLane(
+        hn::SumOfLanes(tag, hn::Add(hn::Add(totals[0], totals[1]), hn::Add(totals[2], totals[3]))));
+  }
+  for (; i < count; ++i) total += Squared ? Wide{values[i]} * values[i] : values[i];
+  return total;
+}
+
 // One reduction in progress. Floating sums run in f64: in f32, 2²⁴ + 1 is 2²⁴ again.
 template <class T>
 struct Reducer {
@@ -9,14 +34,8 @@ struct Reducer {
 
   void add(Reduction op, const T* values, int64_t count) {
     if (op == Reduction::sum || op == Reduction::l2_norm) {
-      const bool squared = op == Reduction::l2_norm;
-      Wide total = 0;
-#pragma omp simd reduction(+ : total)
-      for (int64_t i = 0; i < count; ++i) {
-        const Wide x = values[i];
-        total += squared ? x * x : x;
-      }
-      value += total;
+      value += op == Reduction::sum ? wide_sum<false, T, Wide>(values, count)
+                                    : wide_sum<true, T, Wide>(values, count);
       return;
     }
     for (int64_t i = 0; i < count; ++i, ++seen) {

@@ -14,7 +14,8 @@ template <class T>
 void read_elements(const Array& x, int64_t offset, int64_t count, T* to) {
   const int64_t stride = x.column_stride();
   if (stride == 0) {
-    std::fill_n(to, count, x.get<T>(offset));
+    const Vector<T> repeated = x.get<T>(offset);
+    for_lanes<T>(count, [&](auto at) { at.put(to, repeated); });
   } else if (x.dtype == dtype_of<T>) {
     const T* from = static_cast<const T*>(x.address(offset));
     for (int64_t i = 0; i < count; ++i) to[i] = from[i * stride];

@@ -178,6 +178,10 @@ struct Lanes {
 template <class T, class Body>
 HWY_INLINE void for_lanes(int64_t start, int64_t stop, const Body& body) {
   int64_t i = start;
+  if (__builtin_constant_p(stop - start) && stop - start <= 4 * lanes_of<T>) {
+#pragma GCC unroll 4
+    for (; i + lanes_of<T> <= stop; i += lanes_of<T>) body(Lanes<T, false>{i, lanes_of<T>});
+  }
   for (; i + lanes_of<T> <= stop; i += lanes_of<T>) body(Lanes<T, false>{i, lanes_of<T>});
   if constexpr (lanes_of<T> != 1) {
     if (i < stop) body(Lanes<T, true>{i, stop - i});

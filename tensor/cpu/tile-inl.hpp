@@ -76,7 +76,9 @@ class Tile {
     const int64_t rows = matrix.shape[0], columns = matrix.shape[1], stride = matrix.strides[0];
     if (columns == width_ && matrix.strides[1] == 1 && is_like_t(matrix)) {
       return as_stored<T>(matrix, [&](const auto* from) {
-        for (int64_t i = 0; i < rows; ++i) copy_row(from + i * stride, columns, factor, row(i));
+        T* to = row(0);
+        for (int64_t i = 0; i < rows; ++i)
+          copy_row(from + i * stride, columns, factor, to + i * columns);
       });
     }
     Rows<T> source(matrix, 0);
@@ -87,6 +89,12 @@ class Tile {
   }
 
   void write(const Array& matrix, T factor = 1) const {
+    if (matrix.dtype == dtype_of<T> && matrix.strides[1] == 1) {
+      T* to = static_cast<T*>(matrix.data);
+      const int64_t count = matrix.shape[0], columns = matrix.shape[1], stride = matrix.strides[0];
+      for (int64_t i = 0; i < count; ++i) copy_row(row(i), columns, factor, to + i * stride);
+      return;
+    }
     Rows<T> rows(matrix, 0);
     for (int64_t i = 0; i < matrix.shape[0]; ++i) {
       copy_row(row(i), matrix.shape[1], factor, rows.target());

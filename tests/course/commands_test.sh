@@ -85,7 +85,7 @@ a_handout_has_no_solutions_and_still_builds() {
   lacks 'the handout/examples/exercises' SOLUTION
   lacks 'the handout' 'ch::matmul(ch::transpose(dy, 0, 1), x)'
   has "$root/nn/ops/norm.cpp" along_x_hat && lacks 'the handout/nn' along_x_hat
-  has 'the handout/nn/ops/norm.cpp' 'Tensor fused_norm('
+  has 'the handout/nn/ops/norm.cpp' 'Tensor rms_norm_rope('
   has "$root/docs/teaching.md" '### Answers' && lacks 'the handout/docs' '### Answers'
   has 'the handout/examples/exercises/matmul.cpp' 'todo()'
   lacks 'the handout' 'x.offset += start' && has 'the handout/examples/track/stubs/01_views.hpp' 'todo("slice")'
