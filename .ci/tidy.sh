@@ -10,7 +10,7 @@ cd "$(dirname "$0")/.."
 # whole_course.cpp stands for the lessons and the exercises. The rest are generated, or need NVIDIA's
 # headers, which Clang 14 cannot parse. One of Highway's targets is enough: they share their source.
 mkdir -p "$build/tidy"
-jq 'map(select(.file | test("/examples/lessons/|/clearhead_cuda\\.dir/Unity/|/assets\\.cpp$") | not))
+jq 'map(select(.file | test("/examples/lessons/|/clearhead_cuda\\.dir/Unity/|/assets\\.cpp$|/nccl_header_test|/cuda/ptx/kernels_") | not))
     | map(.command += " -DHWY_COMPILE_ONLY_STATIC")' \
   "$build/compile_commands.json" >"$build/tidy/compile_commands.json"
 

@@ -3,9 +3,11 @@ option(CLEARHEAD_CUDA "Build the CUDA back end" ${CUDAToolkit_FOUND})
 set(CLEARHEAD_CUDA_ARCHITECTURES "75;80;90" CACHE STRING
   "The cards to build for, with PTX for those after the last; or native, for the card present")
 
-set(host_sources attention.cpp graph.cpp matmul.cpp memory.cpp runtime.cpp)
-set(kernel_sources adamw attention_softmax elementwise flash flash_backward indexing norm reduce
-  softmax)
+set(host_sources accounts.cpp attention.cpp cublas.cpp gradient_sum.cpp graph.cpp matmul.cpp
+  matmul_fp8.cpp memory.cpp runtime.cpp transfer.cpp
+  schedule/fusions.cpp schedule/queue.cpp schedule/scheduler.cpp schedule/work.cpp)
+set(kernel_sources adamw attention_softmax chores elementwise flash flash_backward fp8 indexing norm
+  norm_in_registers reduce softmax streaming)
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(TRANSFORM kernel_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/kernels/\\0.cu")
 
@@ -56,7 +58,7 @@ string(JOIN "" includes ${includes})
 file(CONFIGURE OUTPUT kernels.cu CONTENT "${includes}")
 add_custom_command(OUTPUT kernels.o
   COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -O2
-    ${architectures} --threads=0 -Xfatbin=-compress-all -Xcompiler=-fPIC
+    ${architectures} --threads=0 -lineinfo -Xfatbin=-compress-all -Xcompiler=-fPIC
     $<$<BOOL:${CLEARHEAD_WERROR}>:-Werror=all-warnings>
     -I${PROJECT_SOURCE_DIR} -MD -MF kernels.d -c kernels.cu -o kernels.o
   DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/kernels.cu

@@ -16,10 +16,8 @@ namespace {
 bool uses_flash(const AttentionInputs& in) {
   if (in.q.dtype != DType::bf16 || attention_form() == AttentionForm::cublas) return false;
   const int64_t width = std::max(in.k.shape[3], in.v.shape[3]);
-  if (attention_form() == AttentionForm::automatic) {
-    const bool scores_fit = in.q.shape[2] * in.k.shape[2] <= score_budget();
-    return !scores_fit && width <= widest_flash_head && has_flash_kernels();
-  }
+  if (attention_form() == AttentionForm::automatic)
+    return tuned() && width <= widest_flash_head && has_flash_kernels();
   require(width <= widest_flash_head, "attention: the flash form takes heads up to {} wide, not {}",
           widest_flash_head, width);
   if (has_flash_kernels()) return true;
@@ -27,6 +25,30 @@ bool uses_flash(const AttentionInputs& in) {
       "attention: the flash form needs a card of sm_80 or later, and a build for it; this is sm_{}",
       card().capability));
 }
+
+// The flash kernels load 16 aligned bytes at a time. Rows that cannot be read so are copied, and
+// padded with zeros.
+class InWholePacks {
+ public:
+  Array operator()(const Array& x) {
+    if (is_in_whole_packs(x)) return x;
+    const Array padded = copies_
+                             .emplace_back(x.dtype, std::vector{x.shape[0], x.shape[1], x.shape[2],
+                                                                round_up(x.shape[3], 8)})
+                             .array;
+    kernels().fill(0, padded);
+    kernels().copy(x, padded.narrow(3, 0, x.shape[3]));
+    return padded;
+  }
+
+  AttentionInputs operator()(AttentionInputs in) {
+    for (Array* x : {&in.q, &in.k, &in.v}) *x = (*this)(*x);
+    return in;
+  }
+
+ private:
+  std::vector<Scratch> copies_;
+};
 
 bool is_contiguous(Array x) {
   merge_axes({&x});
@@ -53,12 +75,12 @@ class Matrices {
 
   static Matrices read(const Array& x, int64_t group) {
     Matrices matrices(x, group, x.dtype);
-    if (matrices.copy_.memory) cuda_backend().copy(matrices.original_, matrices.copy_.array);
+    if (matrices.copy_.memory) kernels().copy(matrices.original_, matrices.copy_.array);
     return matrices;
   }
 
   void write_back() const {
-    if (copy_.memory) cuda_backend().copy(copy_.array, original_);
+    if (copy_.memory) kernels().copy(copy_.array, original_);
   }
 
   Array rows(const Chunk& chunk) const { return of(chunk).narrow(1, chunk.first_row, chunk.rows); }
@@ -136,7 +158,8 @@ class ScoreBuffer {
 
 void CudaBackend::attention(const AttentionInputs& in, const Array& out, const SoftmaxRows& rows) {
   if (in.q.rows() == 0) return;
-  if (uses_flash(in)) return flash_attention(in, out, rows);
+  InWholePacks packed;
+  if (uses_flash(in)) return flash_attention(packed(in), out, rows);
   const int64_t group = group_size(in);
   const auto q = Matrices::read(in.q, group), k = Matrices::read(in.k, 1),
              v = Matrices::read(in.v, 1);
@@ -160,7 +183,9 @@ void CudaBackend::attention_backward(const AttentionInputs& in, const Array& out
     fill(0, dv);
     return;
   }
-  if (uses_flash(in)) return flash_attention_backward(in, out, rows, dout, dq, dk, dv);
+  InWholePacks packed;
+  if (uses_flash(in))
+    return flash_attention_backward(packed(in), out, rows, packed(dout), dq, dk, dv);
   const int64_t group = group_size(in);
   const std::vector<Chunk> chunks = plan_chunks(in);
   // A sum that runs over several chunks is rounded to bf16 only at the end.

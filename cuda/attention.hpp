@@ -24,7 +24,8 @@ void attention_softmax_backward(const AttentionInputs& in, const Chunk& chunk,
                                 const SoftmaxRows& rows, const Array& scores, const Array& dweights,
                                 const Array& weights, const Array& dscores);
 
-// The flash form, for bf16 heads up to this size, where has_flash_kernels().
+// The flash form, for bf16 heads up to this size, where has_flash_kernels(). The rows of q, k, v
+// and dout must be in whole packs.
 constexpr int widest_flash_head = 128;
 
 // kernels/flash.cu

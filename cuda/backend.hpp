@@ -1,4 +1,5 @@
-// The Backend for NVIDIA GPUs. A call only queues work on the one stream; download alone waits.
+// The kernels for NVIDIA GPUs. A call only queues work on the one stream; download alone waits.
+// cuda_backend() is the Scheduler that stands in front of these.
 #pragma once
 
 #include "tensor/backend.hpp"
@@ -10,6 +11,9 @@ class CudaBackend final : public Backend {
   // runtime.cpp
   std::string description() override;
   bool has_fast_bf16() override;
+  int64_t row_pitch(int64_t columns) override;
+
+  // transfer.cpp
   void upload(const void* host, int64_t bytes, void* device) override;
   void download(const void* device, int64_t bytes, void* host) override;
 
@@ -23,6 +27,10 @@ class CudaBackend final : public Backend {
 
   // matmul.cpp. Here the arrays may be empty too.
   void matmul(const Array& a, const Array& b, bool accumulate, const Array& out) override;
+
+  // matmul_fp8.cpp
+  static bool can_multiply_fp8(const Fp8Matrix& a, const Array& out);
+  bool matmul_fp8(const Fp8Matrix& a, const Fp8Matrix& b, const Array& out) override;
 
   // attention.cpp
   void attention(const AttentionInputs& in, const Array& out, const SoftmaxRows& rows) override;
@@ -55,6 +63,10 @@ class CudaBackend final : public Backend {
   void norm(const NormInputs& in, const Array& y) override;
   void norm_backward(const NormInputs& in, const Array& dy, const Array& dx,
                      const Array& dgain) override;
+  // Its halves, for one gain. The first leaves rows whose sum is the gain's gradient.
+  static int64_t count_gain_shares(const NormInputs& in, const Array& dy, const Array& dx);
+  static void norm_backward_in_shares(const NormInputs& in, const Array& dy, const Array& dx,
+                                      const Array& shares);
   void rope(const Array& x, const Array& cos, const Array& sin, bool backwards,
             const Array& y) override;
 
@@ -69,5 +81,7 @@ class CudaBackend final : public Backend {
   // kernels/adamw.cu
   void adamw(const AdamWStep& step) override;
 };
+
+CudaBackend& kernels();
 
 }  // namespace clearhead::gpu

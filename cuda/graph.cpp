@@ -1,14 +1,12 @@
 // A small model's step is hundreds of kernels, each of which takes less time to run than to launch.
 // Recorded once as a CUDA graph, they are all launched by one call.
+#include "cuda/accounts.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/memory.hpp"
 #include "cuda/runtime.hpp"
 
 namespace clearhead::gpu {
 namespace {
-
-template <class Handle>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cudaError_t (*)(Handle)>;
 
 // Runs the host code of `work`. Its kernels go into the graph, and are not run.
 Owned<cudaGraph_t> record_graph(const std::function<void()>& work) {
@@ -34,7 +32,8 @@ class Replay {
     // The first call is an ordinary one, so that what happens only once stays out of the graph:
     // loading cuBLAS and the kernels, filling the allocator's cache, building a table.
     // And a step inside another that is being recorded simply becomes part of it.
-    if (!warmed_up_ || recording()) {
+    if (!warmed_up_ || recording() || profiling() || !caches_memory()) {
+      if (profiling()) executable_.reset();  // this call leaves its results somewhere else
       work_();
       warmed_up_ = true;
       return;

@@ -1,65 +1,25 @@
-// Matrix products, by cuBLAS. It is loaded on first use: linking it would cost every run, even one
-// on the CPU, the time and memory to map half a gigabyte.
-#include <cublas_v2.h>
-#include <dlfcn.h>
-
+// Matrix products, by cuBLAS.
 #include <algorithm>
+#include <vector>
 
+#include "cuda/accounts.hpp"
 #include "cuda/backend.hpp"
+#include "cuda/cublas.hpp"
 #include "cuda/cuda.hpp"
 #include "cuda/runtime.hpp"
-#include "tensor/error.hpp"
 
 namespace clearhead::gpu {
 namespace {
-
-// The copy that this build was made with, or else any of the same major version.
-void* load_cublas() {
-  void* library = dlopen(CLEARHEAD_CUBLAS_PATH, RTLD_NOW);
-  if (library == nullptr) {
-    library = dlopen(fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR).c_str(), RTLD_NOW);
-  }
-  if (library == nullptr) throw Failure(fmt::format("cannot load cuBLAS: {}", dlerror()));
-  return library;
-}
-
-void* find_in_cublas(const char* name) {
-  static void* const library = load_cublas();
-  void* function = dlsym(library, name);
-  if (function == nullptr) throw Failure(fmt::format("this cuBLAS has no {}", name));
-  return function;
-}
-
-template <class Function, class... Arguments>
-void call_cublas(const char* name, Arguments... arguments) {
-  const cublasStatus_t status = reinterpret_cast<Function*>(find_in_cublas(name))(arguments...);
-  if (status == CUBLAS_STATUS_SUCCESS) return;
-  auto* const explain =
-      reinterpret_cast<decltype(cublasGetStatusString)*>(find_in_cublas("cublasGetStatusString"));
-  throw Failure(fmt::format("{} failed: {}", name, explain(status)));
-}
-
-// Calls a function of the loaded library, with the types that the header declares for it.
-#define CALL_CUBLAS(function, ...) call_cublas<decltype(function)>(#function, __VA_ARGS__)
 
 cublasHandle_t open_cublas() {
   cublasHandle_t handle = nullptr;
   CALL_CUBLAS(cublasCreate_v2, &handle);
   CALL_CUBLAS(cublasSetStream_v2, handle, card().stream);
-  // With a workspace of ours, cuBLAS allocates nothing while a step is recorded. Setting the stream
-  // would discard it, so that comes first.
-  const size_t bytes = (card().capability >= 90 ? 32UL : 4UL) << 20;
-  void* workspace = nullptr;
-  check(cudaMalloc(&workspace, bytes), "allocating the workspace of cuBLAS");
-  CALL_CUBLAS(cublasSetWorkspace_v2, handle, workspace, bytes);
+  // Setting the stream would discard the workspace, so that comes first.
+  CALL_CUBLAS(cublasSetWorkspace_v2, handle, cublas_workspace().memory, cublas_workspace().bytes);
   // Or the partial sums of a bf16 result could be added in bf16.
   CALL_CUBLAS(cublasSetMathMode, handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
   return handle;
-}
-
-cudaDataType cublas_type(DType dtype) {
-  if (dtype == DType::bf16) return CUDA_R_16BF;
-  return dtype == DType::f32 ? CUDA_R_32F : CUDA_R_64F;
 }
 
 cublasComputeType_t compute_type(DType dtype) {
@@ -91,6 +51,7 @@ void gemm(const Array& a, const Array& b, bool accumulate, const Array& c) {
   const Transpose at(a), bt(b), ct(c);
   const int64_t batch = c.shape[0], m = c.shape[1], n = c.shape[2], k = a.shape[2];
   const Scalar alpha = 1, beta = accumulate ? 1 : 0;
+  const Charged charged("matmul", total_bytes(a, b, c) + beta * bytes_of(c));
   if (batch == 1) {
     CALL_CUBLAS(cublasGemmEx_64, handle, bt.op, at.op, n, m, k, &alpha, b.data, bt.type, bt.leading,
                 a.data, at.type, at.leading, &beta, c.data, ct.type, ct.leading,
@@ -103,6 +64,27 @@ void gemm(const Array& a, const Array& b, bool accumulate, const Array& c) {
   }
 }
 
+// cuBLAS has its quickest kernels only for sizes that are multiples of 8. So from a long odd axis,
+// such as a vocabulary of 50,257, the last few are taken off for a small product of their own.
+int64_t even_part(int64_t size) { return kernels().row_pitch(size) == size ? size : size / 8 * 8; }
+
+template <class Scalar>
+void gemm_in_even_parts(const Array& a, const Array& b, bool accumulate, const Array& c) {
+  const auto parts = [](int64_t size) {
+    std::vector<std::pair<int64_t, int64_t>> ranges = {{0, even_part(size)}};
+    if (even_part(size) < size) ranges.emplace_back(even_part(size), size - even_part(size));
+    return ranges;
+  };
+  for (const auto& [i, m] : parts(c.shape[1])) {
+    for (const auto& [j, n] : parts(c.shape[2])) {
+      for (const auto& [inner, k] : parts(a.shape[2])) {
+        gemm<Scalar>(a.narrow(1, i, m).narrow(2, inner, k), b.narrow(1, inner, k).narrow(2, j, n),
+                     accumulate || inner > 0, c.narrow(1, i, m).narrow(2, j, n));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void CudaBackend::matmul(const Array& a, const Array& b, bool accumulate, const Array& out) {
@@ -112,7 +94,9 @@ void CudaBackend::matmul(const Array& a, const Array& b, bool accumulate, const 
   }
   // Some of cuBLAS's kernels lay the batch along an axis of the grid that ends at 65,535.
   constexpr int64_t most_matrices = 1 << 15;
-  const auto multiply = a.dtype == DType::f64 ? gemm<double> : gemm<float>;
+  const auto multiply = a.dtype == DType::f64 ? gemm<double>
+                        : tuned()             ? gemm_in_even_parts<float>
+                                              : gemm<float>;
   for (int64_t first = 0; first < out.shape[0]; first += most_matrices) {
     const int64_t count = std::min(most_matrices, out.shape[0] - first);
     multiply(a.narrow(0, first, count), b.narrow(0, first, count), accumulate,

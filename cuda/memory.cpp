@@ -1,5 +1,7 @@
 #include "cuda/memory.hpp"
 
+#include <cstdlib>
+#include <map>
 #include <mutex>
 #include <unordered_map>
 
@@ -31,6 +33,7 @@ struct Pools {
                                              }});
   std::shared_ptr<CachingAllocator> reserved;  // stands in front of `general` in a Reservation
   std::unordered_map<void*, std::weak_ptr<void>> handed_out;
+  std::map<const char*, std::weak_ptr<void>> latest_at;  // from either pool
   std::mutex mutex;
 
   std::shared_ptr<void> take_general(int64_t bytes) {
@@ -48,9 +51,32 @@ Pools& pools() {
 
 }  // namespace
 
+bool caches_memory() {
+  const char* choice = std::getenv("CLEARHEAD_CUDA_CACHE");
+  return choice == nullptr || std::string_view(choice) != "off";
+}
+
 std::shared_ptr<void> CudaBackend::allocate(int64_t bytes) {
+  Pools& all = pools();
+  const std::lock_guard lock(all.mutex);
+  bytes = std::max<int64_t>(bytes, 1);
+  std::shared_ptr<void> block;
+  if (caches_memory()) {
+    block = all.reserved ? all.reserved->allocate(bytes) : all.take_general(bytes);
+  } else {
+    block = {acquire_from_card(bytes), cudaFree};
+    if (!block) throw Failure(fmt::format("out of memory on cuda: {} bytes were needed", bytes));
+  }
+  const auto* start = static_cast<const char*>(block.get());
+  all.latest_at.erase(all.latest_at.lower_bound(start), all.latest_at.lower_bound(start + bytes));
+  all.latest_at[start] = block;
+  return block;
+}
+
+std::shared_ptr<void> block_at(const void* address) {
   const std::lock_guard lock(pools().mutex);
-  return pools().reserved ? pools().reserved->allocate(bytes) : pools().take_general(bytes);
+  const auto after = pools().latest_at.upper_bound(static_cast<const char*>(address));
+  return after == pools().latest_at.begin() ? nullptr : std::prev(after)->second.lock();
 }
 
 void CudaBackend::release_idle_memory() {
@@ -91,7 +117,7 @@ Array dense_array(void* data, DType dtype, const std::vector<int64_t>& shape) {
 
 Scratch::Scratch(DType dtype, const std::vector<int64_t>& shape)
     : array(dense_array(nullptr, dtype, shape)) {
-  memory = cuda_backend().allocate(array.numel() * size_of(dtype));
+  memory = kernels().allocate(array.numel() * size_of(dtype));
   array.data = memory.get();
 }
 

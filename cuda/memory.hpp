@@ -9,8 +9,20 @@
 
 namespace clearhead::gpu {
 
+// CLEARHEAD_CUDA_CACHE=off gives each tensor an allocation of its very size, and records no step,
+// so that compute-sanitizer sees an overrun.
+bool caches_memory();
+
+// The block that holds this address, if it is in use.
+std::shared_ptr<void> block_at(const void* address);
+
 // A contiguous array laid over `data`.
 Array dense_array(void* data, DType dtype, const std::vector<int64_t>& shape);
+
+inline Array as_one_row(const Array& x) {
+  return {
+      x.data, x.dtype, 2, {1, x.columns()}, {x.columns() * x.column_stride(), x.column_stride()}};
+}
 
 // A contiguous array that owns its memory, for what passes from one kernel to the next.
 struct Scratch {

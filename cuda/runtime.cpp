@@ -4,8 +4,7 @@
 #include "cuda/cuda.hpp"
 #include "tensor/error.hpp"
 
-namespace clearhead {
-namespace gpu {
+namespace clearhead::gpu {
 namespace {
 
 std::string version_text(int version) {
@@ -32,10 +31,6 @@ int count_cards() {
   return cards;
 }
 
-void forget_bad_index(const Card& gpu) {
-  check(cudaMemsetAsync(gpu.bad_index, 0, sizeof(BadIndex), gpu.stream), "clearing memory");
-}
-
 Card open_card() {
   const int number = card_number() % count_cards();
   check(cudaSetDevice(number), "choosing the card");
@@ -53,14 +48,8 @@ Card open_card() {
   }
   check(cudaStreamCreateWithFlags(&gpu.stream, cudaStreamNonBlocking), "opening the card");
   check(cudaMalloc(&gpu.bad_index, sizeof(BadIndex)), "opening the card");
-  forget_bad_index(gpu);
+  check(cudaMemsetAsync(gpu.bad_index, 0, sizeof(BadIndex), gpu.stream), "opening the card");
   return gpu;
-}
-
-void transfer(void* to, const void* from, int64_t bytes, cudaMemcpyKind direction) {
-  require(!recording(), "a replayable step cannot move values between the host and cuda");
-  if (bytes == 0) return;
-  check(cudaMemcpyAsync(to, from, bytes, direction, card().stream), "copying");
 }
 
 }  // namespace
@@ -85,6 +74,20 @@ bool recording() {
   return status != cudaStreamCaptureStatusNone;
 }
 
+Event new_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, flags), "making an event");
+  return {event, cudaEventDestroy};
+}
+
+bool is_in_whole_packs(const Array& x) {
+  bool whole = reinterpret_cast<uintptr_t>(x.data) % 16 == 0 && x.column_stride() == 1 &&
+               x.columns() % 8 == 0;
+  for (int axis = 0; axis < x.rank - 1; ++axis)
+    whole &= x.shape[axis] == 1 || x.strides[axis] % 8 == 0;
+  return whole;
+}
+
 std::string CudaBackend::description() {
   return fmt::format("cuda ({}, sm_{}, {} MiB)", card().name, card().capability,
                      card().memory_bytes >> 20);
@@ -92,29 +95,14 @@ std::string CudaBackend::description() {
 
 bool CudaBackend::has_fast_bf16() { return card().capability >= 80; }
 
-// From ordinary host memory, CUDA has taken its copy by the time the call returns.
-void CudaBackend::upload(const void* host, int64_t bytes, void* device) {
-  transfer(device, host, bytes, cudaMemcpyHostToDevice);
+// cuBLAS has its quickest kernels only for rows that start on 16 bytes.
+int64_t CudaBackend::row_pitch(int64_t columns) {
+  return columns > 1024 ? round_up(columns, 8) : columns;
 }
 
-void CudaBackend::download(const void* device, int64_t bytes, void* host) {
-  BadIndex bad{};
-  transfer(host, device, bytes, cudaMemcpyDeviceToHost);
-  transfer(&bad, card().bad_index, sizeof bad, cudaMemcpyDeviceToHost);
-  check(cudaStreamSynchronize(card().stream), "waiting for the card");
-  if (bad.found == 0) return;
-  forget_bad_index(card());
-  constexpr const char* names[] = {"gather", "scatter_add", "embedding", "cross_entropy"};
-  refuse("{}: the index {} is outside 0 to {}", names[static_cast<int>(bad.op)], bad.index,
-         bad.count - 1);
-}
-
-}  // namespace gpu
-
-Backend& cuda_backend() {
-  static gpu::CudaBackend backend;
-  gpu::card();
+CudaBackend& kernels() {
+  static CudaBackend backend;
   return backend;
 }
 
-}  // namespace clearhead
+}  // namespace clearhead::gpu

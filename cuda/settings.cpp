@@ -1,4 +1,5 @@
 #include <atomic>
+#include <cstdlib>
 
 #include "cuda/cuda.hpp"
 #include "tensor/error.hpp"
@@ -10,6 +11,12 @@ std::atomic<int> chosen_card = 0;
 std::atomic<bool> tf32_allowed = false;
 std::atomic<AttentionForm> chosen_form = AttentionForm::automatic;
 std::atomic<int64_t> most_scores = int64_t{1} << 25;
+
+std::atomic<bool>& tuning_allowed() {
+  static const char* const choice = std::getenv("CLEARHEAD_CUDA_KERNELS");
+  static std::atomic<bool> allowed = choice == nullptr || std::string_view(choice) != "plain";
+  return allowed;
+}
 
 }  // namespace
 
@@ -32,5 +39,8 @@ void set_score_budget(int64_t scores) {
 }
 
 int64_t score_budget() { return most_scores; }
+
+void set_tuned(bool allowed) { tuning_allowed() = allowed; }
+bool tuned() { return tuning_allowed(); }
 
 }  // namespace clearhead::gpu

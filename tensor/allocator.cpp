@@ -20,7 +20,9 @@ int64_t size_class(int64_t bytes) {
 
 std::shared_ptr<void> CachingAllocator::allocate(int64_t bytes, int shelf) {
   const std::pair<void*, int64_t> taken = take(size_class(bytes), shelf);
-  return {taken.first, [self = shared_from_this(), shelf, size = taken.second](void* block) {
+  return {taken.first,
+          [owner = shared_from_this(), shelf, size = taken.second](void* block) mutable {
+            const auto self = std::move(owner);  // or a weak_ptr to the block would keep it alive
             const std::lock_guard lock(self->mutex_);
             self->in_use_ -= size;
             self->idle_[shelf][size].push_back(block);

@@ -106,6 +106,15 @@ class Backend {
 
   virtual void adamw(const AdamWStep& step) = 0;
 
+  // out = a · b, for two matrices that are first rounded to FP8. False if the device has no
+  // such instructions, or not for these shapes; then the caller does the rounding itself.
+  virtual bool matmul_fp8(const Fp8Matrix& /*a*/, const Fp8Matrix& /*b*/, const Array& /*out*/) {
+    return false;
+  }
+
+  // How many elements apart it would have the rows of a matmul's result.
+  virtual int64_t row_pitch(int64_t columns) { return columns; }
+
   // The multiplications and additions that it can do in a second at best, or 0 if it cannot tell.
   virtual double measure_ceiling(DType /*dtype*/) { return 0; }
 };

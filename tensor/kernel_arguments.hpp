@@ -40,10 +40,17 @@ enum class Binary : std::uint8_t {
   not_equal,
 };
 
-enum class Reduction : std::uint8_t { sum, l2_norm, max, min, argmax };
+enum class Reduction : std::uint8_t { sum, l2_norm, max, min, argmax, largest_magnitude };
 
 // A target that cross-entropy skips, as in PyTorch.
 constexpr int64_t ignored_target = -100;
+
+// Stands for round(values · multiplier) · scale.
+struct Fp8Matrix {
+  Array values;             // 2-d
+  Array multiplier, scale;  // 0-d
+  bool is_e5m2 = false;     // or else e4m3
+};
 
 // y = rotate(x̂ · gain) for each row, where x̂ = c / √(mean(c²) + eps),
 // and c is x (RMSNorm) or x − mean(x) (LayerNorm).

@@ -42,6 +42,19 @@ Tensor as_matrices(const Tensor& x, const Shape& batch) {
                             stacked.offset());
 }
 
+Shape padded_strides(const Shape& shape, Device device) {
+  if (shape.empty()) return {};
+  return contiguous_strides(
+      shape.with(static_cast<int>(shape.size()) - 1, backend(device).row_pitch(shape.back())));
+}
+
+// With rows as far apart as the device likes them. A GPU pads those of an odd vocabulary.
+Tensor empty_padded(const Shape& shape, DType dtype, Device device) {
+  const Shape strides = padded_strides(shape, device);
+  if (strides == contiguous_strides(shape)) return empty(shape, dtype, device);
+  return empty({shape[0] * strides[0]}, dtype, device).as_strided(shape, strides, 0);
+}
+
 void multiply_into(const Tensor& out, const Tensor& a, const Tensor& b, const Shape& batch,
                    bool accumulate) {
   Profile::count_flops(2 * static_cast<double>(out.numel()) * static_cast<double>(a.size(-1)));
@@ -100,7 +113,8 @@ Tensor to_device(const Tensor& x, Device device) {
 }
 
 Tensor recycle(const Tensor& x) {
-  return x.is_unshared() && x.is_contiguous() ? x.alias() : empty_like(x);
+  const bool is_plain = x.is_contiguous() || x.strides() == padded_strides(x.shape(), x.device());
+  return x.is_unshared() && is_plain ? x.alias() : empty_padded(x.shape(), x.dtype(), x.device());
 }
 
 Tensor empty_in_order(const Tensor& x, std::optional<DType> dtype) {
@@ -154,7 +168,7 @@ Tensor matmul(const Tensor& a, const Tensor& b, DType result) {
   const Shape batch = broadcast_shapes("matmul", leading(a), leading(b));
   const Shape shape = batch.followed_by({a.size(-2), b.size(-1)});
   if (a.numel() == 0 || b.numel() == 0) return zeros(shape, result, a.device());
-  Tensor product = empty(shape, result, a.device());
+  Tensor product = empty_padded(shape, result, a.device());
   multiply_into(product, a, b, batch, false);
   return product;
 }

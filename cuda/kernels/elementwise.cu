@@ -1,16 +1,11 @@
 // Kernels in which each output element depends on one element of each input. A thread has one pack.
 #include "cuda/backend.hpp"
 #include "cuda/kernels/pack.cuh"
+#include "cuda/tuned.hpp"
 #include "tensor/random.hpp"
 
 namespace clearhead::gpu {
 namespace {
-
-// Not inlined, or each kernel would hold every formula once for each element of a pack.
-template <class Op, class T, class... Others>
-__device__ __noinline__ T evaluate(Op op, T x, Others... others) {
-  return apply(op, x, others...);
-}
 
 template <class T>
 __global__ void fill_kernel(T value, Array out) {
@@ -105,6 +100,7 @@ void launch_with(const char* name, Kernel kernel, Setting setting, Array first, 
 }  // namespace
 
 void CudaBackend::fill(double value, const Array& out) {
+  if (stream_fill(value, out)) return;
   if (out.dtype == DType::boolean) value = value == 0 ? 0 : 1;
   in_any_type({out.dtype}, [&]<class T>(T) {
     launch_with<T>("fill", fill_kernel<T>, static_cast<T>(value), out);
@@ -112,6 +108,7 @@ void CudaBackend::fill(double value, const Array& out) {
 }
 
 void CudaBackend::copy(const Array& x, const Array& out) {
+  if (stream_copy(x, out)) return;
   in_any_type({x.dtype, out.dtype},
               [&]<class T>(T) { launch_over<T>("copy", copy_kernel<T>, x, out); });
 }
@@ -122,6 +119,7 @@ void CudaBackend::unary(Unary op, const Array& x, const Array& out) {
 }
 
 void CudaBackend::binary(Binary op, const Array& a, const Array& b, const Array& out) {
+  if (stream_binary(op, a, b, out)) return;
   in_any_type({a.dtype, b.dtype, out.dtype},
               [&]<class T>(T) { launch_with<T>("binary", binary_kernel<T>, op, a, b, out); });
 }
@@ -141,12 +139,14 @@ void CudaBackend::uniform(const Array& counter, uint64_t site, const Array& out)
 }
 
 void CudaBackend::swiglu(const Array& gate, const Array& up, const Array& y) {
+  if (stream_swiglu(gate, up, y)) return;
   in_floats({gate.dtype, up.dtype, y.dtype},
             [&]<class T>(T) { launch_over<T>("swiglu", swiglu_kernel<T>, gate, up, y); });
 }
 
 void CudaBackend::swiglu_backward(const Array& gate, const Array& up, const Array& dy,
                                   const Array& dgate, const Array& dup) {
+  if (stream_swiglu_backward(gate, up, dy, dgate, dup)) return;
   in_floats({gate.dtype, up.dtype, dy.dtype}, [&]<class T>(T) {
     launch_over<T>("swiglu_backward", swiglu_backward_kernel<T>, gate, up, dy, dgate, dup);
   });

@@ -10,9 +10,7 @@ namespace {
 template <int Width>
 struct ForwardTiles {
   OwnedTile<Width> queries;
-  PassingTile<Width> keys, values;
-  ScoreTile scores;
-  WeightTile weights;
+  PassingTile<Width> keys[2], values[2];
 };
 
 template <int Width>
@@ -21,41 +19,49 @@ __global__ void __launch_bounds__(flash_threads)
 #ifdef CLEARHEAD_BF16_TENSOR_CORES
   auto& tiles = reinterpret_cast<ForwardTiles<Width>&>(shared_memory);
   const OwnedRows owned(in.q, true);
-  const int64_t kv_head = owned.head / group_size(in);
-  const auto line = LogitLine<float>::of_query(in, owned.batch, owned.head, owned.mine());
-  load_tile(in.q, owned.batch, owned.head, owned.first, tiles.queries);
+  const auto kv_head = static_cast<int>(owned.head / group_size(in));
+  const LogitLine<float> lines[] = {
+      LogitLine<float>::of_query(in, owned.batch, owned.head, owned.mine(0)),
+      LogitLine<float>::of_query(in, owned.batch, owned.head, owned.mine(1))};
+  start_loading(in.q, owned.batch, owned.head, owned.first, tiles.queries);
+  wait_for_tiles();
+  uint4 queries[Width / 16];
+#pragma unroll
+  for (int k = 0; k < Width; k += 16) queries[k / 16] = squares_of(tiles.queries)(k);
 
-  OnlineSoftmax<float> softmax;
+  OnlineSoftmax<float, true> softmax[2];
   Sums<Width> mixed;  // Σ e^(s − m) · v
-  const int64_t end = in.key_limit(owned.first + owned_rows - 1);
-  for (int64_t key = key_start(in, owned.first); key < end; key += passing_rows) {
-    load_tile(in.k, owned.batch, kv_head, key, tiles.keys);
-    load_tile(in.v, owned.batch, kv_head, key, tiles.values);
-    __syncthreads();
-    dot_products(tiles.queries, tiles.keys, tiles.scores);
-
-    Pack<float> logits[packs_per_thread];
-    float largest = -infinity;
+  const PassingKeys<Width> keys(in, owned);
+  const auto load = [&](int tile, int buffer) {
+    start_loading(in.k, owned.batch, kv_head, keys.first_of(tile), tiles.keys[buffer]);
+    start_loading(in.v, owned.batch, kv_head, keys.first_of(tile), tiles.values[buffer]);
+  };
+  for_each_tile(keys.tiles, load, [&](int tile, int buffer) {
+#pragma unroll 1
+    for (int first = 0; first < passing_rows<Width>; first += patch_columns) {
+      const int key = keys.first_of(tile) + first + my_first_column();
+      Patch patch =
+          dot_products<Width>([&](int k) { return queries[k / 16]; }, tiles.keys[buffer], first);
 #pragma unroll
-    for (int pack = 0; pack < packs_per_thread; ++pack) {
-      logits[pack] = line.at(key + my_column(pack), my_pack(tiles.scores, pack)).values;
-      largest = std::fmax(largest, logits[pack].largest());
+      for (int row = 0; row < 2; ++row) {
+        const Pack<float> logits = lines[row].at<InPairs>(key, patch.rows[row]).values;
+        const float largest =
+            across_row(logits.largest(), [](float a, float b) { return std::fmax(a, b); });
+        mixed.scale_row(row, softmax[row].raise_to(largest));
+        patch.rows[row] = softmax[row].absorb(logits);
+      }
+      mixed.add_product(patch, tiles.values[buffer], first);
     }
-    mixed.scale_rows(softmax.raise_to(team_max(largest)), tiles.scores);
-#pragma unroll
-    for (int pack = 0; pack < packs_per_thread; ++pack) {
-      set_my_pack(tiles.weights, pack, softmax.absorb(logits[pack]));
-    }
-    __syncwarp();
-    mixed.add_product(tiles.weights, tiles.values);
-    __syncthreads();  // until every warp is done with these keys
-  }
+  });
 
-  softmax.join_team();
-  mixed.write(softmax.normaliser().inverse_l, tiles.scores, owned, out);
-  if (threadIdx.x == 0 && owned.mine() < in.q.shape[2]) {
-    softmax.write(rows, query_number(in, owned.batch, owned.head, owned.mine()));
+#pragma unroll
+  for (int row = 0; row < 2; ++row) {
+    softmax[row].join_team();
+    mixed.scale_row(row, softmax[row].normaliser().inverse_l);
+    if (threadIdx.x == 0 && owned.mine(row) < in.q.shape[2])
+      softmax[row].write(rows, query_number(in, owned.batch, owned.head, owned.mine(row)));
   }
+  mixed.write(tiles.queries, owned, out);
 #endif
 }
 

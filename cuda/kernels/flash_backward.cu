@@ -11,117 +11,113 @@
 namespace clearhead::gpu {
 namespace {
 
-// All that the gradient needs to know of a query's row.
-struct QuerySummary {
-  Normaliser<float> weight;
+// All that the gradient needs to know of a query's row. Past the last query it is all zero.
+struct alignas(16) QuerySummary {
+  Normaliser<float, true> weight;
   float expected;  // D
 };
-
-__global__ void summarise_queries_kernel(Array out, Array dout, SoftmaxRows rows,
-                                         QuerySummary* summaries) {
-  const int64_t number = team_number();
-  if (number >= out.rows()) return;
-  const Row o = row_of(out, number), d = row_of(dout, number);
-  const auto expected = sum_over_row<float>(
-      o.size, [&](int64_t column) { return o.load<float>(column) * d.load<float>(column); });
-  if (threadIdx.x == 0) summaries[number] = {Normaliser<float>::of(rows, number), expected};
-}
 
 // The two kernels mirror each other. One side is (Q, dO) and the other is (K, V): the products of
 // their firsts are the scores, and those of their seconds are dP.
 template <int Width>
 struct BackwardTiles {
   Pair<OwnedTile<Width>> owned;
-  Pair<PassingTile<Width>> passing;
-  ScoreTile scores, dweights;
-  WeightTile weights, dscores;
-  QuerySummary summaries[passing_rows];  // of the passing rows, when they are queries
+  Pair<PassingTile<Width>> passing[2];
+  QuerySummary summaries[2][passing_rows<Width>];  // of the passing rows, when they are queries
 };
 
 #ifdef CLEARHEAD_BF16_TENSOR_CORES
 
-__device__ QuerySummary summary_of(const AttentionInputs& in, const QuerySummary* summaries,
-                                   int64_t batch, int64_t head, int64_t query) {
-  return query < in.q.shape[2] ? summaries[query_number(in, batch, head, query)] : QuerySummary{};
+__device__ float sum_across_row(float value) {
+  return across_row(value, [](float a, float b) { return a + b; });
 }
 
-// Fills `weights` and `dscores` for the passing rows, which start at `first`. summary_at(j)
-// belongs to the query where this thread's owned row meets passing row j.
-template <int Width, class SummaryAt>
-__device__ void weights_and_dscores(BackwardTiles<Width>& tiles, const LogitLine<float>& line,
-                                    int64_t first, const SummaryAt& summary_at) {
-  dot_products(tiles.owned.first, tiles.passing.first, tiles.scores);
-  dot_products(tiles.owned.second, tiles.passing.second, tiles.dweights);
-#pragma unroll 1
-  for (int pack = 0; pack < packs_per_thread; ++pack) {
-    const int column = my_column(pack);
-    const Logits<float> logits = line.at(first + column, my_pack(tiles.scores, pack));
-    const auto p =
-        Pack<float>::of([&](int i) { return summary_at(column + i).weight(logits.values[i]); });
-    const auto expected = Pack<float>::of([&](int i) { return summary_at(column + i).expected; });
-    const Pack<float> dp = my_pack(tiles.dweights, pack), ds = p * (dp - expected) * logits.slopes;
-    set_my_pack(tiles.weights, pack, p);
-    set_my_pack(tiles.dscores, pack, ds);
+// By the row's team. `dout` is in the tile already.
+template <int Width>
+__device__ QuerySummary summarise(const AttentionInputs& in, const Array& out,
+                                  const SoftmaxRows& rows, const OwnedTile<Width>& dout,
+                                  const OwnedRows& owned, int row) {
+  QuerySummary summary{};
+  if (owned.mine(row) < in.q.shape[2]) {
+    summary.weight = Normaliser<float, true>::of(
+        rows, query_number(in, owned.batch, owned.head, owned.mine(row)));
+    const Row o = row_of(out, owned.batch, owned.head, owned.mine(row));
+    for_my_packs<float>(o.size, [&](int64_t column) {
+      const Pack<float> d = from_bf16(reinterpret_cast<const uint4&>(dout.at[my_row(row)][column]));
+      summary.expected += (o.load<float>(column) * d).sum();
+    });
   }
-  __syncwarp();
+  summary.expected = sum_across_row(summary.expected);
+  return summary;
 }
 
 #endif
 
+// It also leaves the summaries, for the other kernel.
 template <int Width>
 __global__ void __launch_bounds__(flash_threads)
-    flash_dq_kernel(AttentionInputs in, QuerySummary* summaries, Array dout, Array dq) {
+    flash_dq_kernel(AttentionInputs in, Array out, SoftmaxRows rows, Array dout,
+                    QuerySummary* summaries, Array dq) {
 #ifdef CLEARHEAD_BF16_TENSOR_CORES
   auto& tiles = reinterpret_cast<BackwardTiles<Width>&>(shared_memory);
   const OwnedRows owned(in.q, true);
-  const int64_t batch = owned.batch, kv_head = owned.head / group_size(in);
-  const auto line = LogitLine<float>::of_query(in, batch, owned.head, owned.mine());
-  QuerySummary summary = summary_of(in, summaries, batch, owned.head, owned.mine());
-  load_tile(in.q, batch, owned.head, owned.first, tiles.owned.first);
-  load_tile(dout, batch, owned.head, owned.first, tiles.owned.second);
-
-  const auto for_each_tile_of_keys = [&](const auto& work) {
-    const int64_t end = in.key_limit(owned.first + owned_rows - 1);
-    for (int64_t key = key_start(in, owned.first); key < end; key += passing_rows) {
-      load_tile(in.k, batch, kv_head, key, tiles.passing.first);
-      load_tile(in.v, batch, kv_head, key, tiles.passing.second);
-      __syncthreads();
-      work(key);
-      __syncthreads();  // until every warp is done with these keys
-    }
+  const int batch = owned.batch, kv_head = static_cast<int>(owned.head / group_size(in));
+  const LogitLine<float> lines[] = {
+      LogitLine<float>::of_query(in, batch, owned.head, owned.mine(0)),
+      LogitLine<float>::of_query(in, batch, owned.head, owned.mine(1))};
+  start_loading(in.q, batch, owned.head, owned.first, tiles.owned.first);
+  start_loading(dout, batch, owned.head, owned.first, tiles.owned.second);
+  wait_for_tiles();
+  QuerySummary mine[] = {summarise(in, out, rows, tiles.owned.second, owned, 0),
+                         summarise(in, out, rows, tiles.owned.second, owned, 1)};
+  const auto saturated = [&](int row) {
+    return is_saturated(DType::bf16, mine[row].weight.inverse_l);
   };
 
-  bool any_saturated = false;  // the whole block finds the same: see is_saturated
-  for (int64_t query = owned.first; query < owned.first + owned_rows && query < in.q.shape[2];
-       ++query)
-    any_saturated |= is_saturated(
-        DType::bf16, summaries[query_number(in, batch, owned.head, query)].weight.inverse_l);
-  if (any_saturated) {
-    float share = 0;
-    for_each_tile_of_keys([&](int64_t key) {
-      dot_products(tiles.owned.first, tiles.passing.first, tiles.scores);
-      dot_products(tiles.owned.second, tiles.passing.second, tiles.dweights);
+  const PassingKeys<Width> keys(in, owned);
+  const auto load = [&](int tile, int buffer) {
+    start_loading(in.k, batch, kv_head, keys.first_of(tile), tiles.passing[buffer].first);
+    start_loading(in.v, batch, kv_head, keys.first_of(tile), tiles.passing[buffer].second);
+  };
+  // If a row is saturated, the keys pass twice, and the first time is only to sum its D again.
+  const bool sums_again = __syncthreads_or(saturated(0) || saturated(1)) != 0;
+  Sums<Width> dqueries;
 #pragma unroll 1
-      for (int pack = 0; pack < packs_per_thread; ++pack) {
-        const Pack<float> p =
-            summary.weight(line.at(key + my_column(pack), my_pack(tiles.scores, pack)).values);
-        share += (p * my_pack(tiles.dweights, pack)).sum();
+  for (int passes_left = sums_again ? 1 : 0; passes_left >= 0; --passes_left) {
+    float shares[2] = {};
+    for_each_tile(keys.tiles, load, [&](int tile, int buffer) {
+#pragma unroll 1
+      for (int first = 0; first < passing_rows<Width>; first += patch_columns) {
+        const int key = keys.first_of(tile) + first + my_first_column();
+        const Patch scores =
+            dot_products<Width>(squares_of(tiles.owned.first), tiles.passing[buffer].first, first);
+        Patch d = dot_products<Width>(squares_of(tiles.owned.second), tiles.passing[buffer].second,
+                                      first);
+#pragma unroll
+        for (int row = 0; row < 2; ++row) {
+          const Logits<float> logits = lines[row].at<InPairs>(key, scores.rows[row]);
+          const Pack<float> p = mine[row].weight(logits.values), dp = d.rows[row];
+          if (passes_left > 0) shares[row] += (p * dp).sum();
+          d.rows[row] = p * (dp - mine[row].expected) * logits.slopes;
+        }
+        if (passes_left == 0) dqueries.add_product(d, tiles.passing[buffer].first, first);
       }
     });
-    const float expected = team_sum(share);
-    if (is_saturated(DType::bf16, summary.weight.inverse_l)) {
-      summary.expected = expected;
-      if (threadIdx.x == 0)
-        summaries[query_number(in, batch, owned.head, owned.mine())].expected = expected;
+    if (passes_left == 0) break;
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      const float expected = sum_across_row(shares[row]);
+      if (saturated(row)) mine[row].expected = expected;
     }
+    wait_for_tiles();
   }
 
-  Sums<Width> dqueries;
-  for_each_tile_of_keys([&](int64_t key) {
-    weights_and_dscores(tiles, line, key, [&](int /*j*/) { return summary; });
-    dqueries.add_product(tiles.dscores, tiles.passing.first);
-  });
-  dqueries.write(1, tiles.scores, owned, dq);
+#pragma unroll
+  for (int row = 0; row < 2; ++row) {
+    if (threadIdx.x == 0 && owned.mine(row) < in.q.shape[2])
+      summaries[query_number(in, batch, owned.head, owned.mine(row))] = mine[row];
+  }
+  dqueries.write(tiles.owned.first, owned, dq);
 #endif
 }
 
@@ -133,30 +129,55 @@ __global__ void __launch_bounds__(flash_threads)
 #ifdef CLEARHEAD_BF16_TENSOR_CORES
   auto& tiles = reinterpret_cast<BackwardTiles<Width>&>(shared_memory);
   const OwnedRows owned(in.k, false);
-  const int64_t batch = owned.batch, group = group_size(in);
-  load_tile(in.k, batch, owned.head, owned.first, tiles.owned.first);
-  load_tile(in.v, batch, owned.head, owned.first, tiles.owned.second);
+  const int batch = owned.batch, group = static_cast<int>(group_size(in));
+  start_loading(in.k, batch, owned.head, owned.first, tiles.owned.first);
+  start_loading(in.v, batch, owned.head, owned.first, tiles.owned.second);
 
-  Sums<Width> dkeys, dvalues;
-  const int64_t start = in.causal ? maximum(owned.first - in.causal_offset, int64_t{0}) : 0;
+  const auto start =
+      static_cast<int>(in.causal ? maximum(owned.first - in.causal_offset, int64_t{0}) : 0);
   const int64_t end = query_limit(in, owned.first + owned_rows - 1);
-  for (int64_t head = owned.head * group; head < (owned.head + 1) * group; ++head) {
-    const auto line = LogitLine<float>::of_key(in, batch, head, owned.mine());
-    for (int64_t query = start; query < end; query += passing_rows) {
-      load_tile(in.q, batch, head, query, tiles.passing.first);
-      load_tile(dout, batch, head, query, tiles.passing.second);
-      if (threadIdx.x == 0 && threadIdx.y < passing_rows) {
-        tiles.summaries[threadIdx.y] = summary_of(in, summaries, batch, head, query + threadIdx.y);
+  const auto count = static_cast<int>(divide_up(end - start, passing_rows<Width>));
+  Sums<Width> dkeys, dvalues;
+#pragma unroll 1
+  for (int head = owned.head * group; head < (owned.head + 1) * group; ++head) {
+    const LogitLine<float> lines[] = {LogitLine<float>::of_key(in, batch, head, owned.mine(0)),
+                                      LogitLine<float>::of_key(in, batch, head, owned.mine(1))};
+    const auto load = [&](int tile, int buffer) {
+      const int query = start + tile * passing_rows<Width>, row = flash_thread();
+      start_loading(in.q, batch, head, query, tiles.passing[buffer].first);
+      start_loading(dout, batch, head, query, tiles.passing[buffer].second);
+      if (row >= passing_rows<Width>) return;
+      const bool inside = query + row < in.q.shape[2];
+      ptx::copy_async(&tiles.summaries[buffer][row],
+                      summaries + (inside ? query_number(in, batch, head, query + row) : 0),
+                      inside ? 16 : 0);
+    };
+    for_each_tile(count, load, [&](int tile, int buffer) {
+#pragma unroll 1
+      for (int first = 0; first < passing_rows<Width>; first += patch_columns) {
+        const int query = start + tile * passing_rows<Width> + first + my_first_column();
+        const QuerySummary* passing = &tiles.summaries[buffer][first + my_first_column()];
+        Patch p =
+            dot_products<Width>(squares_of(tiles.owned.first), tiles.passing[buffer].first, first);
+        Patch d = dot_products<Width>(squares_of(tiles.owned.second), tiles.passing[buffer].second,
+                                      first);
+#pragma unroll
+        for (int row = 0; row < 2; ++row) {
+          const Logits<float> logits = lines[row].at<InPairs>(query, p.rows[row]);
+          p.rows[row] = Pack<float>::of(
+              [&](int i) { return passing[InPairs::offset(i)].weight(logits.values[i]); });
+          const auto expected =
+              Pack<float>::of([&](int i) { return passing[InPairs::offset(i)].expected; });
+          d.rows[row] = p.rows[row] * (d.rows[row] - expected) * logits.slopes;
+        }
+        dkeys.add_product(d, tiles.passing[buffer].first, first);
+        dvalues.add_product(p, tiles.passing[buffer].second, first);
       }
-      __syncthreads();
-      weights_and_dscores(tiles, line, query, [&](int j) { return tiles.summaries[j]; });
-      dkeys.add_product(tiles.dscores, tiles.passing.first);
-      dvalues.add_product(tiles.weights, tiles.passing.second);
-      __syncthreads();  // until every warp is done with these queries
-    }
+    });
+    wait_for_tiles();
   }
-  dkeys.write(1, tiles.scores, owned, dk);
-  dvalues.write(1, tiles.scores, owned, dv);
+  dkeys.write(tiles.owned.first, owned, dk);
+  dvalues.write(tiles.owned.second, owned, dv);
 #endif
 }
 
@@ -165,15 +186,14 @@ __global__ void __launch_bounds__(flash_threads)
 void flash_attention_backward(const AttentionInputs& in, const Array& out, const SoftmaxRows& rows,
                               const Array& dout, const Array& dq, const Array& dk,
                               const Array& dv) {
-  const char* name = "flash attention_backward";
   const Scratch room(DType::f32, {out.rows(), sizeof(QuerySummary) / sizeof(float)});
   auto* summaries = static_cast<QuerySummary*>(room.array.data);
-  launch(name, summarise_queries_kernel, one_team_per_row<float>(out), out, dout, rows, summaries);
   with_tile_width(in, [&]<int Width>(std::integral_constant<int, Width>) {
     using Tiles = BackwardTiles<Width>;
-    launch(name, flash_dq_kernel<Width>, one_block_per_tile<Tiles>(in.q), in, summaries, dout, dq);
-    launch(name, flash_dkv_kernel<Width>, one_block_per_tile<Tiles>(in.k), in, summaries, dout, dk,
-           dv);
+    launch("flash dq", flash_dq_kernel<Width>, one_block_per_tile<Tiles>(in.q), in, out, rows, dout,
+           summaries, dq);
+    launch("flash dk and dv", flash_dkv_kernel<Width>, one_block_per_tile<Tiles>(in.k), in,
+           summaries, dout, dk, dv);
   });
 }
 

@@ -26,4 +26,10 @@ CLEARHEAD_PORTABLE T binade(T x) {
 
 #include "tensor/formulas-inl.hpp"
 
+// Not inlined, or each kernel would hold every formula once for each element of a pack.
+template <class Op, class T, class... Others>
+__device__ __noinline__ T evaluate(Op op, T x, Others... others) {
+  return apply(op, x, others...);
+}
+
 }  // namespace clearhead::gpu

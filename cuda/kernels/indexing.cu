@@ -98,8 +98,8 @@ __global__ void embedding_backward_kernel(Array ids, Array dy, Array dtable, Bad
 
 void CudaBackend::gather(const Array& x, const Array& index, const Array& out) {
   in_any_type({x.dtype, out.dtype}, [&]<class T>(T) {
-    launch("gather", gather_kernel<T>, one_thread_each(out.numel()), x, index, out,
-           card().bad_index);
+    launch({"gather", total_bytes(index, out, out)}, gather_kernel<T>, one_thread_each(out.numel()),
+           x, index, out, card().bad_index);
   });
 }
 
@@ -112,8 +112,8 @@ void CudaBackend::scatter_add(const Array& x, const Array& index, const Array& o
 
 void CudaBackend::embedding(const Array& table, const Array& ids, const Array& y) {
   in_floats({table.dtype, y.dtype}, [&]<class T>(T) {
-    launch("embedding", embedding_kernel<T>, one_thread_per_pack<T>(y), table, ids, y,
-           card().bad_index);
+    launch({"embedding", total_bytes(ids, y, y)}, embedding_kernel<T>, one_thread_per_pack<T>(y),
+           table, ids, y, card().bad_index);
   });
 }
 
@@ -129,9 +129,9 @@ void CudaBackend::embedding_backward(const Array& ids, const Array& dy, const Ar
   for (int64_t first = 0; first < ids.shape[0]; first += most_tokens) {
     const int64_t count = std::min(most_tokens, ids.shape[0] - first);
     in_floats({dy.dtype, dtable.dtype}, [&]<class T>(T) {
-      launch("embedding_backward", embedding_backward_kernel<T>,
-             {count, dim3(warp_size, embedding_warps)}, ids.narrow(0, first, count),
-             dy.narrow(0, first, count), dtable, card().bad_index);
+      launch({"embedding_backward", 3 * bytes_of(dy.narrow(0, first, count))},
+             embedding_backward_kernel<T>, {count, dim3(warp_size, embedding_warps)},
+             ids.narrow(0, first, count), dy.narrow(0, first, count), dtable, card().bad_index);
     });
   }
 }

@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 
+#include "cuda/accounts.hpp"
 #include "cuda/runtime.hpp"
 
 namespace clearhead::gpu {
@@ -17,11 +18,22 @@ struct Grid {
   size_t shared_bytes = 0;
 };
 
+// For errors and profiles. The bytes that it moves are those of its arguments, unless they are
+// given.
+struct Label {
+  Label(const char* text, double moved = -1) : name(text), bytes(moved) {}
+
+  const char* name;
+  double bytes;
+};
+
 // kernel<<<blocks, threads, shared_bytes, stream>>>(arguments...), checked.
 template <class... Parameters, class... Arguments>
-void launch(const char* name, void (*kernel)(Parameters...), const Grid& grid,
+void launch(Label label, void (*kernel)(Parameters...), const Grid& grid,
             const Arguments&... arguments) {
   if (grid.blocks == 0) return;
+  const char* name = label.name;
+  const Charged charged(name, label.bytes < 0 ? total_bytes(arguments...) : label.bytes);
   check(grid.blocks <= INT32_MAX ? cudaSuccess : cudaErrorInvalidConfiguration, name);
   if (grid.shared_bytes > 0) {  // a kernel gets more than 48 KiB only if it asks
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,

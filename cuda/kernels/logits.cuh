@@ -35,6 +35,24 @@ __device__ inline int64_t query_limit(const AttentionInputs& in, int64_t key) {
   return in.window > 0 && limit < in.q.shape[2] ? limit : in.q.shape[2];
 }
 
+// Where the elements of a pack lie in their line: side by side, or as the tensor cores leave them.
+struct Together {
+  __device__ static int offset(int i) { return i; }
+};
+struct InPairs {
+  __device__ static int offset(int i) { return i / 2 * 8 + i % 2; }
+};
+
+template <class T, class Spread>
+__device__ __noinline__ Pack<T> masked(Pack<T> logits, Row mask, int64_t position) {
+  return Pack<T>::of([&](int i) {
+    const int64_t place = position + Spread::offset(i);
+    const T entry = place < mask.size ? mask.get<T>(place) : 0;
+    if (mask.dtype == DType::boolean) return entry == 0 ? T(-infinity) : logits[i];
+    return logits[i] + entry;
+  });
+}
+
 // A row or a column of one head's queries × keys matrix. Outside [first, end) it is all hidden.
 template <class T>
 struct LogitLine {
@@ -59,6 +77,7 @@ struct LogitLine {
             query_limit(in, key)};
   }
 
+  template <class Spread = Together>
   __device__ Logits<T> at(int64_t position, const Pack<T>& scores) const {
     auto s = Pack<T>::of([&](int i) { return rounded_product(scores[i], scale); });
     Pack<T> slopes = scale;
@@ -67,15 +86,12 @@ struct LogitLine {
       s = Pack<T>::of([&](int i) { return rounded_product(t[i], softcap); });
       slopes = slopes * (T(1) - t * t);
     }
-    if (mask.present()) {
-      const Pack<T> entries = mask.load<T>(position);
-      s = mask.dtype == DType::boolean
-              ? Pack<T>::of([&](int i) { return entries[i] == 0 ? T(-infinity) : s[i]; })
-              : s + entries;
-    }
-    if (position < first || position + pack_size < T >> end) {
-      s = Pack<T>::of(
-          [&](int i) { return first <= position + i && position + i < end ? s[i] : T(-infinity); });
+    if (mask.present()) s = masked<T, Spread>(s, mask, position);
+    if (position < first || end <= position + Spread::offset(pack_size<T> - 1)) {
+      s = Pack<T>::of([&](int i) {
+        const int64_t place = position + Spread::offset(i);
+        return first <= place && place < end ? s[i] : T(-infinity);
+      });
     }
     return {s, slopes};
   }

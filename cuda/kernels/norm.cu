@@ -5,6 +5,7 @@
 #include "cuda/backend.hpp"
 #include "cuda/kernels/team.cuh"
 #include "cuda/memory.hpp"
+#include "cuda/tuned.hpp"
 
 namespace clearhead::gpu {
 namespace {
@@ -143,6 +144,20 @@ __global__ void norm_backward_kernel(NormInputs in, Array dy, int64_t teams, Arr
   }
 }
 
+// Where each head has its own gain, the kernels take one head at a time.
+NormInputs of_one_head(NormInputs in, int64_t head) {
+  for (Array* x : {&in.x, &in.cos, &in.sin}) {
+    if (x->present()) *x = x->narrow(1, head, 1);
+  }
+  in.gain = in.gain[head];
+  return in;
+}
+
+int64_t count_teams(const Array& dx) {
+  constexpr int64_t enough_threads = 1 << 17;
+  return std::min(dx.rows(), enough_threads / team_size_for<float>(half_of(dx.columns())));
+}
+
 }  // namespace
 
 void CudaBackend::rope(const Array& x, const Array& cos, const Array& sin, bool backwards,
@@ -154,27 +169,46 @@ void CudaBackend::rope(const Array& x, const Array& cos, const Array& sin, bool 
 }
 
 void CudaBackend::norm(const NormInputs& in, const Array& y) {
+  if (in.gain.rank == 2) {
+    for (int64_t head = 0; head < y.shape[1]; ++head)
+      norm(of_one_head(in, head), y.narrow(1, head, 1));
+    return;
+  }
+  if (fits_in_registers({in, y})) return norm_in_registers({in, y});
   in_floats({in.x.dtype, y.dtype}, [&]<class T>(T) {
     const int team = team_size_for<T>(half_of(y.columns()));
     launch("norm", norm_kernel<T>, grid_of_teams(y.rows(), team), in, y);
   });
 }
 
+int64_t CudaBackend::count_gain_shares(const NormInputs& in, const Array& dy, const Array& dx) {
+  return fits_in_registers({in, dy, dx}) ? count_blocks({in, dy, dx}) : count_teams(dx);
+}
+
+void CudaBackend::norm_backward_in_shares(const NormInputs& in, const Array& dy, const Array& dx,
+                                          const Array& shares) {
+  if (fits_in_registers({in, dy, dx})) return norm_backward_in_registers({in, dy, dx}, shares);
+  in_floats({in.x.dtype, dy.dtype}, [&]<class T>(T) {
+    const int64_t teams = shares.present() ? shares.rows() : count_teams(dx);
+    launch("norm_backward", norm_backward_kernel<T>,
+           grid_of_teams(teams, team_size_for<T>(half_of(dx.columns()))), in, dy, teams, dx,
+           shares);
+  });
+}
+
 void CudaBackend::norm_backward(const NormInputs& in, const Array& dy, const Array& dx,
                                 const Array& dgain) {
-  const int64_t width = dx.columns();
-  in_floats({in.x.dtype, dy.dtype}, [&]<class T>(T) {
-    constexpr int64_t enough_threads = 1 << 17;
-    const int team = team_size_for<T>(half_of(width));
-    const int64_t teams = std::min(dx.rows(), enough_threads / team);
-    const Scratch shares = dgain.present() ? Scratch(dtype_of<T>, {teams, width}) : Scratch();
-    launch("norm_backward", norm_backward_kernel<T>, grid_of_teams(teams, team), in, dy, teams, dx,
-           shares.array);
-    if (!dgain.present()) return;
-    Array totals = dense_array(dgain.data, dgain.dtype, {1, width});
-    totals.strides[1] = dgain.column_stride();
-    reduce(Reduction::sum, dense_array(shares.array.data, dtype_of<T>, {1, teams, width}), totals);
-  });
+  if (in.gain.rank == 2) {
+    for (int64_t head = 0; head < dx.shape[1]; ++head)
+      norm_backward(of_one_head(in, head), dy.narrow(1, head, 1), dx.narrow(1, head, 1),
+                    dgain[head]);
+    return;
+  }
+  if (!dgain.present()) return norm_backward_in_shares(in, dy, dx, {});
+  const Scratch shares(arithmetic_dtype(widest({in.x.dtype, dy.dtype})),
+                       {1, count_gain_shares(in, dy, dx), dx.columns()});
+  norm_backward_in_shares(in, dy, dx, shares.array);
+  reduce(Reduction::sum, shares.array, as_one_row(dgain));
 }
 
 }  // namespace clearhead::gpu

@@ -3,6 +3,7 @@
 #include "cuda/backend.hpp"
 #include "cuda/kernels/bad_index.cuh"
 #include "cuda/kernels/softmax.cuh"
+#include "cuda/tuned.hpp"
 
 namespace clearhead::gpu {
 namespace {
@@ -64,7 +65,50 @@ __global__ void cross_entropy_backward_kernel(Array logits, Array targets, Softm
   mine.store(dlogits, target == ignored_target ? Pack<T>(0) : (p - one_hot) * dloss);
 }
 
+// dlogits may be the logits, so the target's is read before the team first meets.
+template <bool Quick>
+__global__ void cross_entropy_and_backward_kernel(Array logits, Array targets, Array losses,
+                                                  SoftmaxRows rows, Array dlosses, Array dlogits,
+                                                  BadIndex* report) {
+  const int64_t row = team_number();
+  if (row >= logits.rows()) return;
+  const Row x = row_of(logits, row), dx = row_of(dlogits, row);
+  const auto target = row_of(targets, 0).get<int64_t>(row);
+  const bool counts =
+      target != ignored_target && in_range(target, x.size, IndexingOp::cross_entropy, report);
+  const float chosen = counts ? x.get<float>(target) : 0,
+              dloss = row_of(dlosses, 0).get<float>(row);
+  OnlineSoftmax<float, Quick> softmax;
+  for_my_packs<float>(x.size, [&](int64_t column) {
+    const Pack<float> values = x.load<float>(column, -infinity);
+    softmax.raise_to(values.largest());
+    softmax.absorb(values);
+  });
+  softmax.join_team();
+  if (threadIdx.x == 0) {
+    softmax.write(rows, row);
+    row_of(losses, 0).set(row, counts ? (softmax.m - chosen) + log(softmax.l) : 0.0F);
+  }
+  const Normaliser<float, Quick> probability = softmax.normaliser();
+  for_my_packs<float>(x.size, [&](int64_t column) {
+    const auto hot = static_cast<int>(target - column);
+    const auto one_hot = Pack<float>::of([&](int i) { return i == hot ? 1.0F : 0.0F; });
+    dx.store(column,
+             counts ? (probability(x.load<float>(column)) - one_hot) * dloss : Pack<float>(0));
+  });
+}
+
 }  // namespace
+
+void cross_entropy_and_backward(const Array& logits, const Array& targets, const Array& losses,
+                                const SoftmaxRows& rows, const Array& dlosses,
+                                const Array& dlogits) {
+  launch("cross_entropy, both ways",
+         logits.dtype == DType::bf16 ? cross_entropy_and_backward_kernel<true>
+                                     : cross_entropy_and_backward_kernel<false>,
+         one_team_per_row<float>(logits), logits, targets, losses, rows, dlosses, dlogits,
+         card().bad_index);
+}
 
 void CudaBackend::softmax(const Array& x, const Array& y) {
   in_floats({x.dtype, y.dtype}, [&]<class T>(T) {

@@ -5,8 +5,17 @@
 
 namespace clearhead::gpu {
 
+// The quick one is two instructions, and far more exact than a result in bf16 can show.
+template <bool Quick, class T>
+__device__ T exponential(T x) {
+  if constexpr (Quick)
+    return __expf(x);
+  else
+    return exp(x);
+}
+
 // p = e^(s − m) / l. A row with nothing visible has m = −∞ and l = 0, and gives zeros.
-template <class T>
+template <class T, bool Quick = false>
 struct Normaliser {
   T shift, inverse_l;
 
@@ -16,7 +25,7 @@ struct Normaliser {
     return of(static_cast<const T*>(rows.max.data)[row], static_cast<const T*>(rows.sum.data)[row]);
   }
 
-  __device__ T operator()(T logit) const { return exp(logit - shift) * inverse_l; }
+  __device__ T operator()(T logit) const { return exponential<Quick>(logit - shift) * inverse_l; }
 
   __device__ Pack<T> operator()(const Pack<T>& logits) const {
     return Pack<T>::of([&](int i) { return (*this)(logits[i]); });
@@ -24,7 +33,7 @@ struct Normaliser {
 };
 
 // Keeps the maximum m so far, l = Σ e^(s − m) and, for the entropy, u = Σ e^(s − m) · (s − m).
-template <class T>
+template <class T, bool Quick = false>
 struct OnlineSoftmax {
   T m = -infinity, l = 0, u = 0;
 
@@ -32,7 +41,7 @@ struct OnlineSoftmax {
   __device__ T raise_to(T largest) {
     const T old = m;
     m = std::fmax(m, largest);
-    const T drop = below_max(old), shrink = exp(drop);
+    const T drop = below_max(old), shrink = exponential<Quick>(drop);
     u = shrink * (u + drop * l);
     l *= shrink;
     return shrink;
@@ -41,7 +50,7 @@ struct OnlineSoftmax {
   // Counts logits that are at most m, and returns e^(s − m).
   __device__ Pack<T> absorb(const Pack<T>& logits) {
     const auto z = Pack<T>::of([&](int i) { return below_max(logits[i]); });
-    const auto e = Pack<T>::of([&](int i) { return exp(z[i]); });
+    const auto e = Pack<T>::of([&](int i) { return exponential<Quick>(z[i]); });
     l += e.sum();
     u += (e * z).sum();
     return e;
@@ -54,7 +63,7 @@ struct OnlineSoftmax {
     u = team_sum(u);
   }
 
-  __device__ Normaliser<T> normaliser() const { return Normaliser<T>::of(m, l); }
+  __device__ Normaliser<T, Quick> normaliser() const { return Normaliser<T, Quick>::of(m, l); }
 
   // The maximum skips a NaN, but the sum has it, and so the maximum that is reported has it too.
   __device__ void write(const SoftmaxRows& rows, int64_t row) const {

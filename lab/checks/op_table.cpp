@@ -27,6 +27,7 @@ class TableBuilder {
     add_other_fused_ops();
     add_attentions();
     add_head_norms();
+    add_fp8_linear();
     return std::move(cases_);
   }
 
@@ -170,6 +171,15 @@ class TableBuilder {
 
   static Rotation angles(const Tensor& x) {
     return rope_angles(arange(x.size(-2), DType::i64, x.device()) + 3, x.size(-1), x.dtype(), 100);
+  }
+
+  // Rounding has no gradient to check. Whole numbers up to 7 pass through it unchanged.
+  void add_fp8_linear() {
+    const auto whole = [&](const Shape& shape) { return (ids(15, shape) - 7).to(DType::f64); };
+    add(
+        "fp8_linear", {whole({2, 8, 24}), whole({16, 24})},
+        [](In x) { return fp8_linear(x[0], x[1]); },
+        [](In x) { return composed::linear(x[0], x[1]); });
   }
 
   void add_head_norms() {

@@ -13,26 +13,55 @@ namespace {
 // The first steps fill the allocator's cache and, on a GPU, record the graph.
 constexpr int64_t warm_up_steps = 3;
 
-double time_step(Trainer& trainer, int64_t step) {
+Measurements take_step(Trainer& trainer, int64_t step) {
   const RunSetup& run = trainer.settings();
-  const Tensor windows =
-      randint(run.model.vocabulary, {run.batch, run.model.context + 1}, RandomKey(step));
+  return trainer.step(
+      step, randint(run.model.vocabulary, {run.batch, run.model.context + 1}, RandomKey(step)));
+}
+
+double time_step(Trainer& trainer, int64_t step) {
   const auto start = std::chrono::steady_clock::now();
-  trainer.step(step, windows);
+  take_step(trainer, step);
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
       .count();
 }
 
-// Warms the trainer up, and returns the arithmetic of one step's matmuls and attention.
-double warm_up(Trainer& trainer) {
-  double flops = 0;
+struct WarmUp {
+  double flops = 0;   // of one step's matmuls and attention
+  Measurements last;  // by which to tell that a quick step is also a right one
+};
+
+WarmUp warm_up(Trainer& trainer) {
+  WarmUp result;
   {
     const Profile first_step;
-    time_step(trainer, 0);
-    for (const auto& [name, cost] : first_step.costs()) flops += cost.flops;
+    take_step(trainer, 0);
+    for (const auto& [name, cost] : first_step.costs()) result.flops += cost.flops;
   }
-  for (int64_t step = 1; step < warm_up_steps; ++step) time_step(trainer, step);
-  return flops;
+  for (int64_t step = 1; step < warm_up_steps; ++step) result.last = take_step(trainer, step);
+  return result;
+}
+
+void sort_by_time(Json& rows) {
+  std::sort(rows.begin(), rows.end(),
+            [](const Json& a, const Json& b) { return a["ms"] > b["ms"]; });
+}
+
+// For each kernel of a GPU, in one more step, which is launched kernel by kernel.
+Json kernel_rows(Trainer& trainer) {
+  const auto costs = gpu::profile_kernels([&] { take_step(trainer, warm_up_steps); });
+  double total = 0;
+  for (const auto& [name, cost] : costs) total += cost.seconds;
+  Json rows = Json::array();
+  for (const auto& [name, cost] : costs) {
+    rows.push_back({{"op", name},
+                    {"calls", cost.launches},
+                    {"ms", 1000 * cost.seconds},
+                    {"share", cost.seconds / total},
+                    {"gb_per_s", cost.bytes / cost.seconds / 1e9}});
+  }
+  sort_by_time(rows);
+  return rows;
 }
 
 // For each op, costliest first, what it takes in a mean step.
@@ -47,20 +76,21 @@ Json profile_rows(const Profile& profile, double steps) {
                     {"share", cost.seconds / total},
                     {"gflop_per_s", cost.flops > 0 ? cost.flops / cost.seconds / 1e9 : NAN}});
   }
-  std::sort(rows.begin(), rows.end(),
-            [](const Json& a, const Json& b) { return a["ms"] > b["ms"]; });
+  sort_by_time(rows);
   return rows;
 }
 
-void print_profile(const Json& rows) {
-  print_result("\n{:<26}{:>6}{:>10}{:>8}{:>9}\n", "op", "calls", "ms", "share", "GFLOP/s");
+void print_profile(const Json& rows, bool of_kernels) {
+  print_result("\n{:<26}{:>6}{:>10}{:>8}{:>9}\n", "op", "calls", "ms", "share",
+               of_kernels ? "GB/s" : "GFLOP/s");
   for (const Json& row : rows) {
-    const double speed = row["gflop_per_s"];
+    const double speed = row[of_kernels ? "gb_per_s" : "gflop_per_s"];
     print_result("{:<26}{:>6.0f}{:>10.3f}{:>7.1f}%{}\n", row["op"].get<std::string>(),
                  row["calls"].get<double>(), row["ms"].get<double>(),
                  100 * row["share"].get<double>(), speed > 0 ? fmt::format("{:>9.0f}", speed) : "");
   }
-  print_result("\nGFLOP/s counts matrix products. The other ops mostly wait for memory.\n");
+  if (!of_kernels)
+    print_result("\nGFLOP/s counts matrix products. The other ops mostly wait for memory.\n");
 }
 
 }  // namespace
@@ -85,17 +115,17 @@ ExitStatus bench(Invocation& call) {
   settings.ranks = call.ranks;
 
   if (settings.preset == Preset::base) settings.model.vocabulary = 50304;  // GPT-2's, rounded up
-  require(!by_op || settings.machine.device == Device::cpu,
-          "--profile times the host, so it is for the cpu; on a GPU, use NVIDIA's nsys");
+  const bool on_gpu = settings.machine.device == Device::cuda;
   Trainer trainer(settings);
   warn_of_slow_bf16(settings);
   if (no_statistics) trainer.leave_out_statistics();
   const RunSetup& run = trainer.settings();
   Backend& device = backend(run.machine.device);
-  const DType dtype = run.dtype == Precision::bf16 ? DType::bf16 : DType::f32;
-  const double ceiling_before = device.measure_ceiling(dtype), flops = warm_up(trainer);
+  const DType dtype = run.dtype == Precision::f32 ? DType::f32 : DType::bf16;
+  const double ceiling_before = device.measure_ceiling(dtype);
+  const WarmUp warm = warm_up(trainer);
   std::optional<Profile> profile;
-  if (by_op) profile.emplace();
+  if (by_op && !on_gpu) profile.emplace();
   std::vector<double> times;
   double total_ms = 0;
   while (repeats > 0 ? std::ssize(times) < repeats : times.size() < 5 || total_ms < 2000) {
@@ -106,13 +136,17 @@ ExitStatus bench(Invocation& call) {
   const double step_ms = (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 
   const double ceiling = std::max(ceiling_before, device.measure_ceiling(dtype));
-  const double ceiling_share = ceiling > 0 ? flops / (step_ms / 1000) / ceiling : NAN;
+  const double ceiling_share = ceiling > 0 ? warm.flops / (step_ms / 1000) / ceiling : NAN;
   const double tokens_per_s = static_cast<double>(run.batch * run.model.context) / step_ms * 1000;
-  const Json rows = profile ? profile_rows(*profile, static_cast<double>(times.size())) : Json();
+  const Json rows = profile ? profile_rows(*profile, static_cast<double>(times.size()))
+                    : by_op ? kernel_rows(trainer)
+                            : Json();
   if (call.json) {
     Json result = {{"step_ms", step_ms},
                    {"tokens_per_s", tokens_per_s},
-                   {"step_gflop", flops / 1e9},
+                   {"loss", warm.last.at("loss").item()},
+                   {"grad_norm", warm.last.at("grad_norm").item()},
+                   {"step_gflop", warm.flops / 1e9},
                    {"ceiling_gflop_per_s", ceiling > 0 ? ceiling / 1e9 : NAN},
                    {"ceiling_share", ceiling_share},
                    {"peak_bytes", device.peak_bytes()},
@@ -129,7 +163,7 @@ ExitStatus bench(Invocation& call) {
       print_result("Its matmuls and attention come to {:.0f}% of the ceiling, {:.0f} GFLOP/s.\n",
                    100 * ceiling_share, ceiling / 1e9);
     }
-    if (by_op) print_profile(rows);
+    if (by_op) print_profile(rows, on_gpu);
   }
   return done;
 }

@@ -122,7 +122,7 @@ Settings RunSettings::step_table() {
                               "on the embeddings and the residual branches"),
                  choice_setting("optimizer", optimizer, std::array{"adamw", "muon", "sgd"},
                                 "what updates the weights"),
-                 choice_setting("dtype", dtype, std::array{"f32", "bf16"},
+                 choice_setting("dtype", dtype, std::array{"f32", "bf16", "fp8"},
                                 "of the matmuls; the weights stay f32"),
                  whole_setting("accumulate", accumulate, a_size,
                                "run the batch in this many parts, to save memory")

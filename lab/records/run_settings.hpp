@@ -11,7 +11,7 @@ enum class OptimizerKind : std::uint8_t { adamw, muon, sgd };
 enum class ScheduleKind : std::uint8_t { cosine, linear, constant, wsd };
 enum class Decay : std::uint8_t { independent, coupled };
 enum class Stories : std::uint8_t { recall, copy };
-enum class Precision : std::uint8_t { f32, bf16 };
+enum class Precision : std::uint8_t { f32, bf16, fp8 };
 
 struct RunSettings {
   // Puts the preset's sizes in place of those left at 0, and makes paths absolute. Refuses a

@@ -18,7 +18,7 @@ double least_training_bytes(const RunSetup& run) {
   const int64_t block = 8 * c.width + 3 * c.mlp;
   const int64_t saved_per_token =
       (run.recompute ? c.layers * c.width + block : c.layers * block) + c.vocabulary;
-  const int64_t element_bytes = run.dtype == Precision::bf16 ? 2 : 4;
+  const int64_t element_bytes = run.dtype == Precision::f32 ? 4 : 2;
   return static_cast<double>(copies) * least_weight_bytes(c) +
          product({run.batch / (run.accumulate * run.ranks.count()), c.context, saved_per_token,
                   element_bytes}) +

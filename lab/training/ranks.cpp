@@ -1,6 +1,7 @@
 #include "lab/training/ranks.hpp"
 
 #include <cstdlib>
+#include <cstring>
 
 #include "tensor/create.hpp"
 #include "tensor/raw.hpp"
@@ -26,6 +27,20 @@ double Ranks::sum(double number) const {
   const Tensor total = full({}, number, DType::f64);
   sum(total);
   return total.item();
+}
+
+gpu::SummingRun Ranks::sum_on_cards(const Tensor& gradients, int64_t bucket_size) const {
+  if (gradients.device() != Device::cuda || gradients.dtype() != DType::f32) return {};
+  const auto broadcast_bytes = [this](void* data, size_t bytes) {
+    const Tensor copy = empty({static_cast<int64_t>(bytes)}, DType::boolean);
+    std::memcpy(Array(copy).data, data, bytes);
+    broadcast(copy);
+    std::memcpy(data, Array(copy).data, bytes);
+  };
+  const auto on_all_ranks = [this](bool holds) { return sum(holds ? 0.0 : 1.0) == 0; };
+  return gpu::sum_with_nccl({rank_, count_, broadcast_bytes, on_all_ranks},
+                            static_cast<float*>(Array(gradients).data), gradients.numel(),
+                            bucket_size);
 }
 
 #ifdef CLEARHEAD_HAS_MPI

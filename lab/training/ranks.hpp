@@ -2,6 +2,7 @@
 // trivial.
 #pragma once
 
+#include "cuda/cuda.hpp"
 #include "tensor/tensor.hpp"
 
 namespace clearhead {
@@ -26,6 +27,9 @@ class Ranks {
   void broadcast(const Tensor& x) const;  // the leader's values, in place
   double sum(double number) const;
   void wait_for_all() const { sum(0.0); }
+  // A way to sum these from card to card. Empty unless they are on a GPU, and NCCL can serve.
+  gpu::SummingRun sum_on_cards(const Tensor& gradients,
+                               int64_t bucket_size = gpu::usual_bucket_size) const;
 
  private:
   int rank_ = 0, count_ = 1, local_rank_ = 0, local_count_ = 1;

@@ -16,7 +16,8 @@ int64_t count_shares(const RunSetup& run, const GPT& model, int64_t windows) {
   const bool has_hooks = std::ranges::any_of(model.stabilisers(), [](const Stabiliser& each) {
     return each.changes_forward() || each.on_output;
   });
-  if (run.machine.device != Device::cpu || has_hooks) return 1;
+  // FP8 scales each tensor as a whole.
+  if (run.machine.device != Device::cpu || has_hooks || run.dtype == Precision::fp8) return 1;
   const int64_t threads = thread_count();
   int64_t shares = std::min(threads, windows);
   while (windows % shares != 0) --shares;
@@ -28,9 +29,8 @@ int64_t count_shares(const RunSetup& run, const GPT& model, int64_t windows) {
   return affordable && 4 * shares >= 3 * threads ? shares : 1;
 }
 
-void differentiate_shares(const GPT& model, int64_t shares,
+void differentiate_shares(const GPT& model, const LinearMode& mode, int64_t shares,
                           const std::function<Tensor(int64_t)>& objective_of) {
-  if (shares == 1) return backward(objective_of(0));
   Tensors trained;
   for (const Parameter& parameter : model.parameters()) {
     const auto is_same = [&](const Tensor& other) { return other.is(parameter.value); };
@@ -40,10 +40,12 @@ void differentiate_shares(const GPT& model, int64_t shares,
   std::vector<Tensors> gradients(shares);
   Profile::stand_for(static_cast<double>(shares));
   on_own_threads(shares, [&](int64_t share) {
+    const InLinearMode in_mode(mode);
     if (share == 0) return backward(objective_of(0));
     gradients[share] = grad(objective_of(share), trained);
   });
   Profile::stand_for(1);
+  if (shares == 1) return;
   const ProfiledAs one_op("waiting, and summing shares");
   for (size_t i = 0; i < trained.size(); ++i) {
     for (int64_t share = 1; share < shares && trained[i].grad().defined(); ++share)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lab/training/run_setup.hpp"
+#include "nn/ops/linear_mode.hpp"
 
 namespace clearhead {
 
@@ -10,7 +11,7 @@ namespace clearhead {
 int64_t count_shares(const RunSetup& run, const GPT& model, int64_t windows);
 
 // Adds the gradient of each share's objective to the model's, always in the same order.
-void differentiate_shares(const GPT& model, int64_t shares,
+void differentiate_shares(const GPT& model, const LinearMode& mode, int64_t shares,
                           const std::function<Tensor(int64_t share)>& objective_of);
 
 }  // namespace clearhead

@@ -8,6 +8,7 @@
 #include "lab/training/schedule.hpp"
 #include "lab/training/shares.hpp"
 #include "nn/ops.hpp"
+#include "nn/ops/linear_mode.hpp"
 #include "tensor/backend.hpp"
 #include "tensor/create.hpp"
 #include "tensor/threads.hpp"
@@ -23,7 +24,17 @@ RunSetup ready_to_run(const RunSetup& given) {
 }
 
 std::optional<DType> matmul_dtype_of(const RunSetup& run) {
-  return run.dtype == Precision::bf16 ? std::optional(DType::bf16) : std::nullopt;
+  return run.dtype == Precision::f32 ? std::nullopt : std::optional(DType::bf16);
+}
+
+// The output layer stays in bf16: FP8 is too coarse for logits.
+LinearMode linear_mode_of(const RunSetup& run, const GPT& model, const Tensor& weights) {
+  if (run.dtype == Precision::f32) return {};
+  LinearMode mode = {weights, weights.to(DType::bf16), run.dtype == Precision::fp8};
+  for (const Parameter& parameter : model.parameters()) {
+    if (parameter.role == Role::embedding) mode.never_in_fp8.push_back(parameter.value);
+  }
+  return mode;
 }
 
 GPT new_model(const RunSetup& run) {
@@ -112,14 +123,18 @@ void Trainer::prepare_step() {
     run_step_ = kernels.replayable([=, this] { update(accumulate_gradients(0, parts, shares)); });
     return;
   }
+  const gpu::SummingRun summing = ranks().sum_on_cards(optimizer_->flat_gradients());
   const auto differentiate = kernels.replayable([=, this] {
-    of_each_rank_ =
-        PackedMetrics(accumulate_gradients(ranks().rank() * parts, parts, shares), ranks());
+    const auto pass = [&] {
+      of_each_rank_ =
+          PackedMetrics(accumulate_gradients(ranks().rank() * parts, parts, shares), ranks());
+    };
+    summing ? summing(pass) : pass();
   });
   const auto finish = kernels.replayable([this] { update(of_each_rank_.merged()); });
-  run_step_ = [this, differentiate, finish] {
+  run_step_ = [this, differentiate, finish, by_host = !summing] {
     differentiate();
-    ranks().sum(optimizer_->flat_gradients());
+    if (by_host) ranks().sum(optimizer_->flat_gradients());
     of_each_rank_.exchange();
     finish();
   };
@@ -135,10 +150,11 @@ Pass Trainer::new_pass() const {
 Pass Trainer::accumulate_gradients(int64_t first_part, int64_t parts, int64_t shares) const {
   optimizer_->zero_grad();
   const int64_t size = part_size() / shares;
+  const LinearMode mode = linear_mode_of(settings_, model_, optimizer_->flat_weights());
   Pass whole;
   for (int64_t part = 0; part < parts; ++part) {
     std::vector<Pass> passes(shares, new_pass());
-    differentiate_shares(model_, shares, [&](int64_t share) {
+    differentiate_shares(model_, mode, shares, [&](int64_t share) {
       const int64_t first = (first_part + part) * part_size() + share * size;
       Pass& pass = passes[share];
       pass.noise_counter = select(noise_counters_, 0, first);
@@ -186,6 +202,8 @@ bool Trainer::stepped(const Measurements& measured) {
 Pass Trainer::measure_alone(const Tensor& windows, bool probes) const {
   const NoGrad only_measuring;
   const FlushSubnormals at_full_speed;
+  const LinearMode mode = linear_mode_of(settings_, model_, optimizer_->flat_weights());
+  const InLinearMode in_mode(mode);
   // Means are merged over equal parts, so the parts must divide the windows evenly.
   int64_t size = std::min(part_size(), windows.size(0));
   while (windows.size(0) % size != 0) --size;

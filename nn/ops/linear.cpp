@@ -1,5 +1,6 @@
 // Linear:   y = x · Wᵀ.
 #include "nn/ops/fused.hpp"
+#include "nn/ops/linear_mode.hpp"
 
 namespace clearhead {
 
@@ -17,8 +18,9 @@ Tensors by_hand::linear_backward(const Tensor& dy, const Tensor& x, const Tensor
 
 Tensor linear(const Tensor& x, const Tensor& weight) {
   check_linear(x, weight);
+  if (runs_in_fp8(x, weight)) return fp8_linear(x, weight);
   const Tensor rows = raw::reshape(x, as_rows(x.shape()));
-  const Tensor rounded = detach(raw::cast(weight, x.dtype()));
+  const Tensor rounded = rounded_weight(weight, x.dtype());
   const Tensor y = raw::matmul(rows, raw::transpose(rounded, 0, 1), x.dtype());
   return record(
       "linear", raw::reshape(y, x.shape().with(x.rank() - 1, weight.size(0))), {x, weight},

@@ -11,6 +11,9 @@ Tensor linear(const Tensor& x, const Tensor& weight);
 // Plus a bias [out], unless that is undefined.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias);
 
+// The same with x, the weight and the gradient each scaled and rounded to FP8 before a product.
+Tensor fp8_linear(const Tensor& x, const Tensor& weight);
+
 namespace composed {
 Tensor linear(const Tensor& x, const Tensor& weight);
 }

@@ -25,6 +25,7 @@ class Optimizer {
 
   // All of them, end to end, as one all-reduce takes them.
   const Tensor& flat_gradients() const;
+  const Tensor& flat_weights() const { return weights_; }
   void zero_grad() const;
   // The same, and each parameter sits out until it gets a gradient again: PyTorch's set_to_none.
   void drop_grad() const;

@@ -39,7 +39,7 @@ struct Reducer {
       return;
     }
     for (int64_t i = 0; i < count; ++i, ++seen) {
-      const Wide x = values[i];
+      const Wide x = op == Reduction::largest_magnitude ? std::abs(values[i]) : values[i];
       const bool beaten = op == Reduction::min ? !(x >= value) : !(x <= value);  // or either is NaN
       if (seen == 0 || (beaten && !std::isnan(value))) {
         value = x;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autograd/ops.hpp"
+
 namespace clearhead::test {
 namespace {
 
@@ -119,13 +121,18 @@ Experiment attention_experiment(const AttentionCase& sizes, DType stored) {
       return t.watch(empty({c.batch, c.heads, c.queries}, arithmetic_dtype(dtype), t.device));
     };
     const Tensor out = t.output(dout.shape(), dtype);
-    const SoftmaxRows rows{statistic(), statistic(), statistic()};
+    const Tensor largest = statistic(), sum = statistic();
+    const SoftmaxRows rows{largest, sum, statistic()};
     t.kernels.attention(in, out, rows);
     // The flash form's backward pass reads `out`, as the CPU's does, so they must be given the
     // same.
     if (!first_out->defined()) *first_out = raw::cast(out, stored);
-    const bool flash = gpu::attention_form() == gpu::AttentionForm::flash;
-    const Tensor given_out = flash ? t.given(first_out->to_vector(), out.shape(), dtype) : out;
+    const bool flash = stored == DType::bf16 && gpu::attention_form() != gpu::AttentionForm::cublas;
+    Tensor given_out = flash ? t.given(first_out->to_vector(), out.shape(), dtype) : out;
+    if (flash && t.device == Device::cpu) {  // but for saturated rows, where flash needs no `out`
+      const Tensor saturated = unsqueeze(1 / sum, 3) > 0.9;
+      given_out = where(saturated, out, given_out);
+    }
     const Tensor dq = t.output(q.shape(), dtype), dk = t.output(k.shape(), dtype);
     t.kernels.attention_backward(in, given_out, rows, dout, dq, dk, t.output(v.shape(), dtype));
   };

@@ -1,6 +1,5 @@
 // That the emulator enforces CUDA's rules, and what the back end does on machines that it can
 // mimic.
-#include <mma.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,7 +7,7 @@
 
 #include "cuda/kernels/launch.cuh"
 #include "tests/cuda/compare.hpp"
-#include "tests/cuda/emulator/emulator.hpp"
+#include "tests/cuda/emulator/device.hpp"
 
 namespace clearhead::gpu {
 extern __shared__ __align__(32) char shared_memory[];
@@ -40,19 +39,12 @@ __global__ void half_at_shuffle_kernel() {
 
 __global__ void overrunning_kernel() { gpu::shared_memory[threadIdx.x] = 0; }
 
-template <int Offset, int OffsetPerLane>
-__global__ void fragment_kernel() {
-  nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> sum;
-  const auto* tile = reinterpret_cast<float*>(gpu::shared_memory);
-  load_matrix_sync(sum, tile + Offset + size_t{threadIdx.x} * OffsetPerLane, 16,
-                   nvcuda::wmma::mem_row_major);
+template <int Offset>
+__global__ void matrix_load_kernel() {
+  ptx::load_matrices(gpu::shared_memory + Offset + size_t{threadIdx.x} * 16, false);
 }
 
-int64_t launches_of(const Experiment& experiment) {
-  const int64_t before = emulator::observed().launches;
-  results_on_cuda(experiment);
-  return emulator::observed().launches - before;
-}
+__global__ void divided_warp_kernel() { ptx::load_matrices(gpu::shared_memory, threadIdx.x < 16); }
 
 }  // namespace
 
@@ -79,9 +71,10 @@ TEST_SUITE("emulator") {
     };
     CHECK(says(half_at_barrier_kernel) == Contains("only some threads of a block"));
     CHECK(says(half_at_shuffle_kernel) == Contains("waits for one that never joins it"));
-    CHECK(says(fragment_kernel<0, 0>) == "ran");
-    CHECK(says(fragment_kernel<4, 0>) == Contains("not aligned"));
-    CHECK(says(fragment_kernel<0, 8>) == Contains("lanes disagree"));
+    CHECK(says(matrix_load_kernel<0>) == "ran");
+    CHECK(says(matrix_load_kernel<8>) == Contains("not aligned"));
+    CHECK(says(matrix_load_kernel<4000>) == Contains("not in shared memory"));
+    CHECK(says(divided_warp_kernel) == Contains("waits for one that never joins it"));
     CHECK(outcome(overrunning_kernel, {1, dim3(64), 64}) == "ran");
     CHECK(outcome(overrunning_kernel, {1, dim3(64), 63}) != "ran");
   }
@@ -114,6 +107,29 @@ TEST_SUITE("emulator") {
     }
   }
 
+  TEST_CASE("copies go through pinned memory, in pieces, and none overtakes another") {
+    const int64_t before = emulator::observed().pageable_copies;
+    const Tensor host = arange(5'000'000, DType::f32);
+    const Tensor first = raw::to_device(host, Device::cuda),
+                 second = raw::to_device(ones_like(host), Device::cuda);
+    CHECK(first.to_vector() == host.to_vector());
+    CHECK(raw::slice(second, 0, -1, second.size(0)).item() == 1);
+    CHECK(emulator::observed().pageable_copies == before);
+  }
+
+  TEST_CASE("with the cache off, a block has its very size, and no step is recorded") {
+    setenv("CLEARHEAD_CUDA_CACHE", "off", 1);
+    const Tensor x = ones({3}, DType::f32, Device::cuda);
+    CHECK(emulator::within_one_block(Array(x).data, 12));
+    CHECK(!emulator::within_one_block(Array(x).data, 13));
+    int runs = 0;
+    const auto step = cuda_backend().replayable(
+        [&] { raw::update(x, Binary::add, full({3}, ++runs, DType::f32, Device::cuda)); });
+    for (int call = 0; call < 3; ++call) step();
+    CHECK(x.to_vector()[2] == 7);
+    unsetenv("CLEARHEAD_CUDA_CACHE");
+  }
+
   TEST_CASE("running out of memory says so, after idle blocks have been given back") {
     const emulator::RestoreSettings restore;
     emulator::settings().memory_bytes = 64 << 20;
@@ -129,21 +145,19 @@ TEST_SUITE("emulator") {
     CHECK_THROWS_WITH_AS(step(), Contains("out of memory on cuda: recording"), Failure);
   }
 
-  TEST_CASE("attention is cuBLAS's where the scores fit or flash cannot serve") {
+  TEST_CASE("attention takes the flash form wherever that can serve") {
     const emulator::RestoreSettings restore;
     const Experiment bf16 = attention_experiment({}, DType::bf16);
-    const auto launches_in = [&](gpu::AttentionForm each) {
+    const auto runs_flash = [&](gpu::AttentionForm each) {
       const auto form = with_form(each);
-      return launches_of(bf16);
+      return gpu::profile_kernels([&] { results_on_cuda(bf16); }).contains("flash attention");
     };
     using gpu::AttentionForm;
-    CHECK(launches_in(AttentionForm::flash) < launches_in(AttentionForm::cublas));
-    CHECK(launches_in(AttentionForm::automatic) == launches_in(AttentionForm::cublas));
-    const Choice budget(gpu::score_budget, gpu::set_score_budget, 5 * 7 - 1);
-    CHECK(launches_in(AttentionForm::automatic) == launches_in(AttentionForm::flash));
+    CHECK(runs_flash(AttentionForm::automatic));
+    CHECK(!runs_flash(AttentionForm::cublas));
     emulator::settings().capability = 75;
-    CHECK(launches_in(AttentionForm::automatic) == launches_in(AttentionForm::cublas));
-    CHECK_THROWS_WITH_AS(launches_in(AttentionForm::flash), Contains("sm_80 or later"), Failure);
+    CHECK(!runs_flash(AttentionForm::automatic));
+    CHECK_THROWS_WITH_AS(runs_flash(AttentionForm::flash), Contains("sm_80 or later"), Failure);
     CHECK_THROWS_AS(gpu::set_score_budget(0), InputError);
   }
 }
@@ -160,7 +174,7 @@ TEST_CASE("no driver, an old driver, no card and an old card each say which" *
   check_says({.driver_version = 12040}, "driver is for CUDA 12.4, and this needs 13.0");
   check_says({.cards = 0}, "finds no card");
   check_says({.capability = 61}, "is sm_61, and this needs sm_75");
-  CHECK(cuda_backend().description() == "cuda (emulated card, sm_86, 1024 MiB)");
+  CHECK(cuda_backend().description() == "cuda (emulated card, sm_89, 1024 MiB)");
 }
 
 }  // namespace clearhead::test

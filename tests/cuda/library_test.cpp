@@ -1,11 +1,14 @@
 // The whole library on the emulated card: the op table, training, checkpoints and sampling.
 #include <unistd.h>
 
+#include <numeric>
+
 #include "lab/checks/model_checks.hpp"
 #include "lab/checks/op_checks.hpp"
 #include "lab/inference/generate.hpp"
 #include "lab/models/model_folder.hpp"
 #include "lab/training/checkpoint.hpp"
+#include "nn/ops.hpp"
 #include "tests/cuda/compare.hpp"
 #include "tests/cuda/emulator/emulator.hpp"
 
@@ -108,12 +111,65 @@ TEST_SUITE("training") {
     RunSetup run = small_run(Device::cuda);
     run.dtype = Precision::bf16;
     for (const auto each : {gpu::AttentionForm::cublas, gpu::AttentionForm::flash}) {
-      const auto form = with_form(each);
+      run.machine.cuda_attention = each;
       check_trains_like_cpu(run, 0x1p-6);
       const auto forwards = history_of(run);
       const emulator::RestoreSettings restore;
       emulator::settings().reversed = true;
       CHECK(history_of(run) == forwards);
+    }
+  }
+
+  TEST_CASE("a step with every fusion follows the plain kernels, in under half of the launches") {
+    RunSetup run = small_run(Device::cuda);
+    run.model = {
+        .vocabulary = 1031, .layers = 1, .width = 64, .heads = 2, .mlp = 64, .context = 44};
+    run.batch = 3;
+    run.steps = 2;
+    run.optimizer = OptimizerKind::sgd;  // Adam would make a whole step of a last bit
+    run.machine.cuda_attention = gpu::AttentionForm::flash;
+    for (const Precision dtype : {Precision::f32, Precision::bf16}) {
+      run.dtype = dtype;
+      const emulator::Observations before = emulator::observed();
+      const auto actual = history_of(run);
+      const emulator::Observations between = emulator::observed();
+      const Choice plain(gpu::tuned, gpu::set_tuned, false);
+      for (const auto& metric : history_of(run)) {
+        INFO(metric.first);
+        CHECK(relative_error(actual.at(metric.first), metric.second) <
+              (dtype == Precision::f32 ? 1e-5 : 0x1p-8));
+      }
+      CHECK(2 * (between.launches - before.launches) <
+            emulator::observed().launches - between.launches);
+      CHECK(between.odd_matmuls == before.odd_matmuls);
+      CHECK(emulator::observed().odd_matmuls > between.odd_matmuls);
+    }
+  }
+
+  TEST_CASE("FP8 follows the CPU, through cuBLASLt") {
+    RunSetup run = small_run(Device::cuda);
+    run.model = {.layers = 1, .width = 32, .heads = 2, .mlp = 32, .context = 8};
+    run.dtype = Precision::fp8;
+    run.lr = 1e-3;
+    check_trains_like_cpu(run, 0x1p-5);
+    Trainer trainer(run);
+    CHECK(gpu::profile_kernels([&] { take_step(trainer, 0); })["matmul in fp8"].launches == 12);
+  }
+
+  // The identity picks out each encoded value by itself.
+  TEST_CASE("every bf16 value is encoded as the CPU rounds it") {
+    for (const Fp8 format : {Fp8::e4m3, Fp8::e5m2}) {
+      const Tensor values = empty({4096, 16}, DType::bf16),
+                   one = ones({}, DType::f32, Device::cuda);
+      std::iota(static_cast<uint16_t*>(Array(values).data),
+                static_cast<uint16_t*>(Array(values).data) + 65536, 0);
+      const Tensor numbers = where(isfinite(values), values, 0), on_card = numbers.to(Device::cuda);
+      const Tensor identity =
+          (unsqueeze(arange(16), 1) == arange(16)).to(DType::bf16).to(Device::cuda);
+      const Tensor out = empty(values.shape(), DType::f32, Device::cuda);
+      REQUIRE(cuda_backend().matmul_fp8({on_card, one, one, format == Fp8::e5m2},
+                                        {identity, one, one}, out));
+      CHECK(out.to_vector() == round_to_fp8(numbers.to(DType::f32), format).to_vector());
     }
   }
 

@@ -16,7 +16,20 @@ std::vector<Experiment> experiments_with_barriers() {
         const Tensor ids = t.indices({140}, 2), dy = t.normal({140, 130}, DType::f64);
         t.kernels.embedding_backward(ids, dy, t.watch(empty({2, 130}, DType::f64, t.device)));
       },
-      attention_experiment({1, 1, 1, 40, 40, 40, 40}, DType::bf16),
+      attention_experiment({1, 1, 1, 40, 40, 40, 40, true}, DType::bf16),
+      [](Trial& t) {
+        const Tensor x = t.normal({80, 64}, DType::f32), gain = t.normal({64}, DType::f32);
+        t.kernels.norm_backward({x, gain, {}, {}, 1e-6}, x, empty_like(x),
+                                t.watch(empty_like(gain)));
+      },
+      [](Trial& t) {
+        const Tensor x = t.normal({20, 20}, DType::f32), y = t.watch(zeros_like(x)),
+                     between = zeros_like(x);
+        t.kernels.replayable([&] {
+          raw::copy(between, x);
+          raw::copy(y, raw::transpose(between, 0, 1));
+        })();
+      },
   };
 }
 
@@ -51,7 +64,20 @@ TEST_SUITE("planted") {
         ++planted;
       }
     }
-    CHECK(planted == 16);  // as many as cuda/kernels has
+    CHECK(planted == 10);  // as many as cuda/kernels has
+  }
+
+  TEST_CASE("a missing wait for cp.async, or a wrong layout for the tensor cores, is caught") {
+    using Slip = emulator::Settings::Slip;
+    const auto form = with_form(gpu::AttentionForm::flash);
+    const Experiment experiment = attention_experiment({1, 1, 1, 20, 40, 32, 32}, DType::bf16);
+    const auto expected = results_on_cuda(experiment);
+    for (const Slip slip :
+         {Slip::no_wait_for_copies, Slip::no_transpose, Slip::swapped_halves_of_a}) {
+      const emulator::RestoreSettings restore;
+      emulator::settings().slip = slip;
+      CHECK(relative_error(results_on_cuda(experiment)[0], expected[0]) > 0.1);
+    }
   }
 
   TEST_CASE("a wrong leading dimension is caught") {

@@ -3,6 +3,7 @@
 #include "lab/support/json_file.hpp"
 #include "lab/training/checkpoint.hpp"
 #include "lab/training/probes.hpp"
+#include "lab/training/shares.hpp"
 #include "tests/support.hpp"
 
 namespace {
@@ -35,6 +36,26 @@ TEST_CASE("accumulation gives the whole batch's gradients and metrics, dropout i
     return measured;
   };
   check_all_close(one_step(2), one_step(1), 1e-4);
+}
+
+TEST_CASE("threads that each take a share give the whole batch's step, and the same bits again") {
+  const int before = thread_count();
+  const auto one_step = [](int64_t threads, int64_t shares) {
+    RunSetup settings = quick_settings();
+    settings.machine.threads = threads;
+    settings.model.dropout = 0.2;
+    Trainer trainer(settings);
+    CHECK(count_shares(trainer.settings(), trainer.model(), 8) == shares);
+    Measurements measured = trainer.step(0, quick_corpus().training_batch(8, 0, 0));
+    measured.merge(trainer.model().gradients());
+    CHECK(thread_count() == threads);
+    return measured;
+  };
+  const Measurements whole = one_step(1, 1), shared = one_step(5, 4);
+  check_all_close(shared, whole, 1e-4);
+  check_all_close(one_step(5, 4), shared, 0);
+  check_all_close(one_step(3, 1), whole, 1e-4);  // two shares would leave a third of them idle
+  set_thread_count(before);
 }
 
 TEST_CASE("recomputing blocks changes no bit of a step") {
@@ -79,6 +100,9 @@ TEST_CASE("every optimizer learns, and bf16 follows f32") {
   CHECK(adam < 2.5);
   CHECK(narrow != adam);
   CHECK(std::abs(narrow - adam) < 0.02);
+  const double rounded = final_loss(OptimizerKind::adamw, Precision::fp8);
+  CHECK(rounded != narrow);
+  CHECK(std::abs(rounded - adam) < 0.1);
   CHECK(final_loss(OptimizerKind::muon, Precision::f32) < 2.5);
   CHECK(final_loss(OptimizerKind::sgd, Precision::f32) < 3);
 }

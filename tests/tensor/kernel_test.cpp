@@ -23,8 +23,8 @@ Tensor stored_matrix(int64_t rows, int64_t columns, bool transposed, DType dtype
 }  // namespace
 
 TEST_CASE("matmul equals the plain loop for all four transposes, and can add to its destination") {
-  for (const Shape& n :
-       {Shape{3, 5, 7}, Shape{37, 141, 133}, Shape{1, 300, 200}, Shape{300, 200, 1}}) {
+  for (const Shape& n : {Shape{3, 5, 7}, Shape{37, 141, 133}, Shape{1, 300, 200},
+                         Shape{300, 200, 1}, Shape{131, 9, 210}, Shape{56, 400, 16}}) {
     for (const DType dtype : {DType::f64, DType::f32, DType::bf16}) {
       for (int transposes = 0; transposes < 4; ++transposes) {
         INFO(fmt::format("{} {} {}", n, dtype, transposes));
@@ -131,4 +131,37 @@ TEST_CASE("FP8 rounding equals PyTorch's for every bf16 value in range, and satu
       CHECK_CLOSE(round_to_fp8(f64(inputs).to(dtype), format), f64(expected), 0);
     }
   }
+}
+
+TEST_CASE("one query read from the cache in place gives what a tile gives") {
+  for (const DType dtype : {DType::f64, DType::f32, DType::bf16}) {
+    for (const AttentionOptions& options :
+         {AttentionOptions{.causal = true}, {.causal = true, .softcap = 2, .window = 21}}) {
+      const Tensor q = noise({2, 6, 1, 20}, 1, dtype);
+      const Tensor k = slice(noise({2, 2, 90, 20}, 2, dtype), 2, 0, 75),
+                   v = noise({2, 2, 75, 35}, 3, dtype);
+      const AttentionResult tiled = attention_with_statistics(q, k, v, options);
+      const NoGrad as_in_sampling;
+      const AttentionResult in_place = attention_with_statistics(q, k, v, options);
+      CHECK_CLOSE(in_place.output, tiled.output, dtype == DType::bf16 ? 0x1p-7 : 1e-5);
+      CHECK_CLOSE(in_place.max_logit, tiled.max_logit, 1e-5);
+      CHECK_CLOSE(in_place.entropy, tiled.entropy, 1e-5);
+    }
+  }
+  const NoGrad as_in_sampling;
+  const Tensor q = ones({1, 1, 1, 1}), k = tensor({1, std::nan(""), 2}, {1, 1, 3, 1});
+  CHECK(std::isnan(attention_with_statistics(q, k, ones_like(k)).max_logit.item()));
+  CHECK(attention(q, zeros({1, 1, 0, 1}), zeros({1, 1, 0, 1})).item() == 0);
+}
+
+TEST_CASE("fp8_linear scales each tensor, and rounds to e4m3 forward and e5m2 backward") {
+  // 100 lies between e4m3's 96 and 104, and 45,000 between e5m2's 40,960 and 49,152.
+  const Tensor x = leaf(f64({448, 100}, {1, 2}) / 1024), weight = leaf(f64({0, 7, 7, 0}, {2, 2}));
+  const Tensor y = fp8_linear(x, weight);
+  CHECK_CLOSE(y, f64({96, 448}, {1, 2}) * 7 / 1024, 1e-15);
+  backward(y, {.cotangent = f64({57344, 45000}, {1, 2}) * 0x1p-40});
+  CHECK_CLOSE(x.grad(), f64({40960, 57344}, {1, 2}) * 7 * 0x1p-40, 1e-15);
+  CHECK_CLOSE(weight.grad(), f64({57344, 40960}, {2, 1}) * f64({448, 96}) * 0x1p-50, 1e-15);
+  CHECK(amax(abs(fp8_linear(zeros_like(x), weight))).item() == 0);
+  CHECK(std::isnan(fp8_linear(f64({std::nan(""), 1}, {1, 2}), weight).to_vector()[0]));
 }

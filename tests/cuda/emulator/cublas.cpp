@@ -3,6 +3,7 @@
 #include <cublas_v2.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <vector>
 
@@ -127,6 +128,11 @@ cublasStatus_t submit(const cublasContext& context, const Gemm& gemm, const void
     return CUBLAS_STATUS_NOT_SUPPORTED;
   }
   ++observed().launches;
+  const int64_t m = gemm.a.rows, k = gemm.a.columns, n = gemm.b.columns;
+  const auto is_odd = [](int64_t size) { return size > 1024 && size % 8 != 0; };
+  if (std::ranges::any_of(std::array{m, k, n, gemm.a.leading, gemm.b.leading, gemm.c.leading},
+                          is_odd))
+    ++observed().odd_matmuls;
   const Task task = gemm.compute == CUBLAS_COMPUTE_64F ? gemm.task<double>(alpha, beta)
                                                        : gemm.task<float>(alpha, beta);
   return enqueue(context.stream, task) == cudaSuccess ? CUBLAS_STATUS_SUCCESS

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <string_view>
+#include <vector>
 
 namespace emulator {
 
@@ -22,9 +24,14 @@ struct Settings {
   // The machine. The card is a consumer one, with less shared memory than a data centre's.
   int driver_version = 13000;
   int cards = 1;
-  int capability = 86;
+  int capability = 89;
   int64_t memory_bytes = int64_t{1} << 30;
   int64_t shared_bytes = 101376;
+
+  // Launches are counted but not run, and memory is only addresses.
+  bool dry = false;
+  // What NCCL's stand-in does with a buffer. Without this, no communicator can be made.
+  std::function<void(std::vector<float>&)> sum_over_ranks = {};
 
   // Runs blocks, warps and lanes from last to first. CLEARHEAD_EMULATOR_REVERSED starts it on.
   bool reversed = false;
@@ -32,6 +39,14 @@ struct Settings {
   // Faults to plant.
   Barrier omitted_barrier{};
   int64_t added_to_lda = 0;
+  enum class Slip : std::uint8_t {
+    none,
+    no_wait_for_copies,
+    no_transpose,
+    swapped_halves_of_a,
+    no_wait_for_event
+  };
+  Slip slip = Slip::none;
 };
 
 Settings& settings();
@@ -53,7 +68,10 @@ struct Observations {
   int64_t graph_launches = 0;
   int64_t waits = 0;  // of the host for the stream
   int64_t allocations = 0;
-  std::set<Barrier> barriers;  // that have been reached
+  int64_t pageable_copies = 0;
+  int64_t odd_matmuls = 0;  // large ones, with a size or a stride that is no multiple of 8
+  std::vector<int64_t> all_reduces_at;  // how many launches each came after
+  std::set<Barrier> barriers;           // that have been reached
 };
 
 Observations& observed();

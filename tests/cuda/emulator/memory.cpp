@@ -11,7 +11,7 @@
 namespace emulator {
 namespace {
 
-constexpr size_t address_space = size_t{16} << 30;
+constexpr size_t address_space = size_t{256} << 30;
 constexpr size_t block_alignment = 256;
 
 struct Arena {
@@ -44,6 +44,7 @@ void* allocate(size_t bytes) {
   all.used += span;
   all.held += bytes;
   all.blocks[block] = bytes;
+  if (settings().dry) return block;
   set_accessible(true);
   memset(block, 0xFF, bytes);
   set_accessible(false);
@@ -54,7 +55,7 @@ void* allocate(size_t bytes) {
 bool release(void* block) {
   const auto found = arena().blocks.find(static_cast<char*>(block));
   if (found == arena().blocks.end()) return false;
-  ASAN_POISON_MEMORY_REGION(block, found->second);
+  if (!settings().dry) ASAN_POISON_MEMORY_REGION(block, found->second);
   arena().held -= found->second;
   arena().blocks.erase(found);
   return true;

@@ -1,5 +1,7 @@
-// The CUDA runtime, with one stream. Work is queued, and runs only when the host waits for it, so
+// The CUDA runtime. Work is queued, and runs only when the host waits for it, so
 // a missing wait reads stale values here too. During a capture it goes into a graph instead.
+#include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <map>
 #include <utility>
@@ -20,6 +22,17 @@ struct CUstream_st {
   cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
   CUgraph_st captured;
   const char* fault = nullptr;  // the first since the last wait
+
+  // A stream other than the first has only work that has started and not finished.
+  std::vector<emulator::Task> unfinished;
+  int64_t waited_until = -1;  // the count of launches at the last event that it waited for
+};
+
+struct CUevent_st {
+  cudaStream_t stream = nullptr;
+  int64_t launches = 0;
+  std::shared_ptr<std::chrono::steady_clock::time_point> reached =
+      std::make_shared<std::chrono::steady_clock::time_point>();
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -34,6 +47,18 @@ CUstream_st& the_stream() {
 cudaError_t last_error = cudaSuccess;
 const char* last_fault = "";
 std::map<KernelAddress, size_t> shared_memory_allowed;
+int64_t unfinished_beside = 0;
+
+std::vector<std::string>& pinned_blocks() {
+  static auto* const blocks = new std::vector<std::string>;
+  return *blocks;
+}
+
+bool is_pinned(const void* address) {
+  return std::ranges::any_of(pinned_blocks(), [&](const std::string& block) {
+    return block.data() <= address && address < block.data() + block.size();
+  });
+}
 
 cudaError_t fail(cudaError_t status) { return last_error = status; }
 
@@ -82,10 +107,20 @@ cudaError_t enqueue(cudaStream_t stream, Task task) {
   if (stream->capture == cudaStreamCaptureStatusInvalidated) {
     return fail(cudaErrorStreamCaptureInvalidated);
   }
+  if (settings().dry) return cudaSuccess;
   (capturing() ? stream->captured.tasks : stream->queue).push_back(std::move(task));
   constexpr size_t longest_queue = 4096;
   if (stream->queue.size() > longest_queue) drain();
   return cudaSuccess;
+}
+
+// Unless the stream has waited for all that was launched, it might read what is not yet written.
+cudaError_t enqueue_beside(cudaStream_t stream, Task start, Task finish) {
+  if (stream == &the_stream() || stream->waited_until != observed().launches)
+    return fail(cudaErrorInvalidValue);
+  stream->unfinished.push_back(std::move(finish));
+  ++unfinished_beside;
+  return enqueue(&the_stream(), std::move(start));
 }
 
 cudaError_t allow_shared_memory(KernelAddress kernel, int bytes) {
@@ -124,6 +159,7 @@ const char* cudaGetErrorString(cudaError_t status) {
     case cudaErrorLaunchFailure: return emulator::last_fault;
     case cudaErrorStreamCaptureUnsupported: return "not permitted when the stream is capturing";
     case cudaErrorStreamCaptureInvalidated: return "an earlier error spoiled the capture";
+    case cudaErrorStreamCaptureUnjoined: return "the capture has unjoined work";
     case cudaErrorInsufficientDriver:
     case cudaErrorNoDevice:
     case cudaErrorIllegalState: break;
@@ -169,6 +205,11 @@ cudaError_t cudaFree(void* block) {
   return emulator::release(block) ? cudaSuccess : fail(cudaErrorInvalidValue);
 }
 
+cudaError_t cudaMallocHost(void** block, size_t bytes) {
+  *block = emulator::pinned_blocks().emplace_back(bytes, '\0').data();
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
   if (!emulator::within_one_block(to, bytes)) return fail(cudaErrorInvalidValue);
   return emulator::enqueue(stream, [=] {
@@ -185,15 +226,62 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
       emulator::within_one_block(up ? from : to, 1)) {
     return fail(cudaErrorInvalidValue);
   }
-  const std::string staged(static_cast<const char*>(from), up ? bytes : 0);
+  if (emulator::settings().dry && !up) memset(to, 0, bytes);
+  // Pageable memory is read at once, and pinned memory only when the copy runs.
+  const bool pageable = !emulator::is_pinned(up ? from : to);
+  emulator::observed().pageable_copies += pageable ? 1 : 0;
+  const std::string staged(static_cast<const char*>(from), up && pageable ? bytes : 0);
   return emulator::enqueue(stream, [=] {
-    memcpy(to, up ? staged.data() : from, bytes);
+    memcpy(to, up && pageable ? staged.data() : from, bytes);
     return nullptr;
   });
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
-  *stream = &emulator::the_stream();
+  static bool has_first = false;
+  *stream = std::exchange(has_first, true) ? new CUstream_st : &emulator::the_stream();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  emulator::unfinished_beside -= std::ssize(stream->unfinished);
+  delete stream;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  *event = new CUevent_st;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  event->stream = stream;
+  event->launches = emulator::observed().launches;
+  if (stream != &emulator::the_stream()) return cudaSuccess;
+  return emulator::enqueue(stream, [reached = event->reached] {
+    *reached = std::chrono::steady_clock::now();
+    return nullptr;
+  });
+}
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  *milliseconds = std::chrono::duration<float, std::milli>(*end->reached - *start->reached).count();
+  return emulator::the_stream().queue.empty() ? cudaSuccess : fail(cudaErrorIllegalState);
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  stream->waited_until = event->launches;
+  if (stream != &emulator::the_stream() ||
+      emulator::settings().slip == emulator::Settings::Slip::no_wait_for_event)
+    return cudaSuccess;
+  emulator::unfinished_beside -= std::ssize(event->stream->unfinished);
+  for (const emulator::Task& task : std::exchange(event->stream->unfinished, {}))
+    emulator::enqueue(stream, task);
   return cudaSuccess;
 }
 
@@ -223,6 +311,10 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   if (!capturing()) return fail(cudaErrorIllegalState);
   const bool sound = stream->capture == cudaStreamCaptureStatusActive;
   stream->capture = cudaStreamCaptureStatusNone;
+  if (emulator::unfinished_beside > 0) {
+    stream->captured.tasks.clear();
+    return fail(cudaErrorStreamCaptureUnjoined);
+  }
   *graph = sound ? new CUgraph_st(stream->captured) : nullptr;
   stream->captured.tasks.clear();
   return sound ? cudaSuccess : fail(cudaErrorStreamCaptureInvalidated);

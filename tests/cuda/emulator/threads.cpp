@@ -12,7 +12,9 @@
 #include "tests/cuda/emulator/fibre.hpp"
 
 namespace clearhead::gpu {
-alignas(32) thread_local char shared_memory[228 << 10];  // which kernels declare extern __shared__
+alignas(
+    32) thread_local char shared_memory[emulator::shared_window_bytes];  // which kernels declare
+                                                                         // extern __shared__
 }
 
 namespace emulator {
@@ -20,7 +22,22 @@ namespace {
 
 constexpr int warp_lanes = 32;
 
-enum class State : std::uint8_t { ready, at_shuffle, at_ballot, at_warp_barrier, at_barrier, done };
+enum class State : std::uint8_t {
+  ready,
+  at_shuffle,
+  at_ballot,
+  at_warp_barrier,
+  at_operation,
+  at_barrier,
+  done
+};
+
+// On its way to shared memory.
+struct Copy {
+  void* to;
+  const void* from;
+  int bytes;
+};
 
 struct Thread {
   Fibre fibre;
@@ -31,12 +48,15 @@ struct Thread {
   Barrier barrier;
   unsigned lanes = 0, offered = 0, received = 0;
   int partner = 0;
-  uint64_t uniform_values = 0;  // a hash of them
+  WarpOperation operation = nullptr;
+  void* operands = nullptr;
+  std::vector<Copy> copies;
 };
 
 struct Launch {
   const std::function<void()>* body = nullptr;
   const Settings* schedule = nullptr;
+  size_t shared_bytes = 0;
   Thread* current = nullptr;
   const char* fault = nullptr;
 };
@@ -71,6 +91,14 @@ bool complete_warp_operation(Threads warp, const Thread& leader) {
       return false;
     votes |= (warp[lane]->offered & 1U) << lane;
   }
+  if (state == State::at_operation) {
+    void* operands[warp_lanes];
+    for (int lane = 0; lane < warp_lanes; ++lane) {
+      if (warp[lane]->operation != leader.operation) return false;
+      operands[lane] = warp[lane]->operands;
+    }
+    leader.operation(operands);
+  }
   if (state == State::at_warp_barrier) observed().barriers.insert(leader.barrier);
   for (unsigned rest = lanes; rest != 0; rest &= rest - 1) {
     Thread& thread = *warp[__builtin_ctz(rest)];
@@ -101,7 +129,6 @@ const char* run_warp(Threads warp) {
   }
   for (const Thread* thread : warp) {
     if (waits_for_warp(thread)) return "a lane waits for one that never joins it";
-    if (thread->uniform_values != warp[0]->uniform_values) return "lanes disagree on a WMMA call";
   }
   return nullptr;
 }
@@ -109,7 +136,7 @@ const char* run_warp(Threads warp) {
 const char* run_block(Threads block) {
   for (Thread* thread : block) {
     thread->state = State::ready;
-    thread->uniform_values = 0;
+    thread->copies.clear();
   }
   const size_t warps = (block.size() + warp_lanes - 1) / warp_lanes;
   for (const Thread& first = *block[0];;) {
@@ -168,7 +195,7 @@ bool arrive_at(const char* file, int line) {
 
 const char* run_grid(const cudaLaunchConfig_t& config, const Settings& schedule,
                      const std::function<void()>& thread) {
-  running = {.body = &thread, .schedule = &schedule};
+  running = {.body = &thread, .schedule = &schedule, .shared_bytes = config.dynamicSmemBytes};
   gridDim = config.gridDim;
   blockDim = config.blockDim;
   const std::vector<Thread*> block = threads_of(blockDim);
@@ -198,12 +225,41 @@ void fault(const char* reason) {
 
 int lane_number() { return running.current->lane; }
 
-void note_warp_uniform(uint64_t value) {
-  uint64_t& hash = running.current->uniform_values;
-  hash = (hash + value + 1) * 0x9E3779B97F4A7C15ULL;
+const Settings& launch_settings() { return *running.schedule; }
+char* shared_window() { return clearhead::gpu::shared_memory; }
+
+bool is_in_dynamic_shared_memory(const void* address, size_t bytes) {
+  return address >= shared_window() &&
+         static_cast<const char*>(address) + bytes <= shared_window() + running.shared_bytes;
+}
+
+void as_one_warp(WarpOperation operation, void* mine) {
+  running.current->operation = operation;
+  running.current->operands = mine;
+  meet_lanes(State::at_operation, ~0U, 0, 0);
 }
 
 }  // namespace emulator
+
+// A copy spoils its destination at once, and arrives only when it is waited for.
+void ptx::copy_async(void* to, const void* from, int bytes) {
+  using namespace emulator;
+  if (launch_settings().capability < 80) fault("cp.async needs sm_80");
+  if ((reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from)) % 16 != 0)
+    fault("cp.async is not aligned to 16 bytes");
+  if (!is_in_dynamic_shared_memory(to, 16) || bytes > 16 || !within_one_block(from, bytes))
+    fault("cp.async is out of bounds");
+  memset(to, 0xFF, 16);
+  running.current->copies.push_back({to, from, bytes});
+}
+
+void ptx::wait_for_copies() {
+  using namespace emulator;
+  if (launch_settings().slip == Settings::Slip::no_wait_for_copies) return;
+  for (const Copy& copy : running.current->copies)
+    memcpy(memset(copy.to, 0, 16), copy.from, copy.bytes);
+  running.current->copies.clear();
+}
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the names are CUDA's
 using emulator::State;

@@ -4,8 +4,6 @@
 
 #include <cuda_runtime.h>
 
-#define CUBLAS_VER_MAJOR 0
-
 using cublasHandle_t = struct cublasContext*;
 
 enum cublasStatus_t {
@@ -16,7 +14,7 @@ enum cublasStatus_t {
   CUBLAS_STATUS_EXECUTION_FAILED,
 };
 enum cublasOperation_t { CUBLAS_OP_N, CUBLAS_OP_T };
-enum cudaDataType { CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F };
+enum cudaDataType { CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F, CUDA_R_8F_E4M3, CUDA_R_8F_E5M2 };
 enum cublasComputeType_t { CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_COMPUTE_64F };
 enum cublasGemmAlgo_t { CUBLAS_GEMM_DEFAULT };
 enum cublasMath_t { CUBLAS_DEFAULT_MATH, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION };

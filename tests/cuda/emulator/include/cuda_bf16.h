@@ -4,8 +4,6 @@
 
 #include "tensor/dtype.hpp"
 
-using __nv_bfloat16 = clearhead::BFloat16;
-
 struct __nv_bfloat162_raw {
   std::uint16_t x, y;
 };

@@ -2,6 +2,7 @@
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the names are CUDA's
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -16,9 +17,10 @@
 #define __global__
 #define __device__
 #define __noinline__
+#define __grid_constant__
 #define __shared__ thread_local
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 struct dim3 {
   unsigned x, y, z;
@@ -43,11 +45,24 @@ inline float __fmul_rn(float a, float b) { return a * b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 
+inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+inline float __fdividef(float a, float b) { return a / b; }
+inline float rsqrtf(float x) { return 1 / std::sqrt(x); }
+#define __expf(x) std::exp(x)  // glibc has taken the name
+
 inline int atomicExch(int* address, int value) {
   const int old = *address;
   *address = value;
   return old;
 }
+
+// What cuda/kernels/ptx.cuh has in assembly. tensor_cores.cpp and threads.cpp define them.
+namespace ptx {
+void copy_async(void* to, const void* from, int bytes);
+void wait_for_copies();
+uint4 load_matrices(const void* row, bool transposed);
+void multiply_add(uint4 a, unsigned b0, unsigned b1, float& c0, float& c1, float& c2, float& c3);
+}  // namespace ptx
 
 // The runtime.
 
@@ -64,6 +79,7 @@ enum cudaError_t {
   cudaErrorIllegalState,
   cudaErrorStreamCaptureUnsupported,
   cudaErrorStreamCaptureInvalidated,
+  cudaErrorStreamCaptureUnjoined,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
@@ -73,9 +89,10 @@ enum cudaStreamCaptureStatus {
   cudaStreamCaptureStatusInvalidated,
 };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
-constexpr unsigned cudaStreamNonBlocking = 1;
+constexpr unsigned cudaStreamNonBlocking = 1, cudaEventDefault = 0, cudaEventDisableTiming = 2;
 
 using cudaStream_t = struct CUstream_st*;
+using cudaEvent_t = struct CUevent_st*;
 using cudaGraph_t = struct CUgraph_st*;
 using cudaGraphExec_t = struct CUgraphExec_st*;
 
@@ -104,11 +121,18 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 
 cudaError_t cudaMalloc(void** block, size_t bytes);
 cudaError_t cudaFree(void* block);
+cudaError_t cudaMallocHost(void** block, size_t bytes);
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind direction,
                             cudaStream_t stream);
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
+cudaError_t cudaEventDestroy(cudaEvent_t event);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status);
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
@@ -125,6 +149,10 @@ cudaError_t allow_shared_memory(KernelAddress kernel, int bytes);
 cudaError_t launch(const cudaLaunchConfig_t& config, KernelAddress kernel,
                    std::function<void()> thread);
 int ptx_version();
+
+// Where nvcc's PTX has been translated, that runs in place of what the host's compiler made.
+using Translated = void (*)(const void* const* arguments);
+inline Translated (*translation_of)(KernelAddress kernel) = nullptr;
 
 }  // namespace emulator
 
@@ -150,7 +178,12 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
                                std::type_identity_t<Parameters>... arguments) {
   static_assert(sizeof(std::tuple<Parameters...>) <= 4096, "CUDA's limit on a kernel's parameters");
   static_assert((std::is_trivially_copyable_v<Parameters> && ...));
-  return emulator::launch(*config, reinterpret_cast<emulator::KernelAddress>(kernel),
-                          [=] { kernel(arguments...); });
+  const auto address = reinterpret_cast<emulator::KernelAddress>(kernel);
+  if (emulator::translation_of == nullptr)
+    return emulator::launch(*config, address, [=] { kernel(arguments...); });
+  return emulator::launch(*config, address, [=, translated = emulator::translation_of(address)] {
+    const void* const pointers[] = {&arguments..., nullptr};
+    translated(pointers);
+  });
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

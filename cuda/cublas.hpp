@@ -1,0 +1,34 @@
+// cuBLAS and cuBLASLt are loaded on first use: linking them would cost every run, even one on the
+// CPU, the time and memory to map half a gigabyte.
+#pragma once
+
+#include <cublas_v2.h>
+
+#include "tensor/dtype.hpp"
+
+namespace clearhead::gpu {
+
+void* find_in_cublas(const char* name);
+void check_cublas(cublasStatus_t status, const char* name);
+
+template <class Function, class... Arguments>
+void call_cublas(const char* name, Arguments... arguments) {
+  check_cublas(reinterpret_cast<Function*>(find_in_cublas(name))(arguments...), name);
+}
+
+// Calls a function of the loaded library, with the types that the header declares for it.
+#define CALL_CUBLAS(function, ...) call_cublas<decltype(function)>(#function, __VA_ARGS__)
+
+// With a workspace of ours, neither allocates anything while a step is recorded.
+struct Workspace {
+  void* memory;
+  size_t bytes;
+};
+const Workspace& cublas_workspace();
+
+inline cudaDataType cublas_type(DType dtype) {
+  if (dtype == DType::bf16) return CUDA_R_16BF;
+  return dtype == DType::f32 ? CUDA_R_32F : CUDA_R_64F;
+}
+
+}  // namespace clearhead::gpu

@@ -1,0 +1,45 @@
+// One call of a kernel that has not been launched yet.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cuda/tuned.hpp"
+
+namespace clearhead::gpu {
+
+struct Work {
+  // The kinds that fusions look for.
+  enum class Kind : std::uint8_t {
+    other,
+    copy,
+    add,
+    norm,
+    norm_backward,
+    cross_entropy,
+    cross_entropy_backward
+  };
+
+  std::vector<Array> reads, writes;  // any may be absent
+  // It takes its arrays from those lists, so that they can be changed while it waits.
+  std::function<void(const Work&)> launch;
+  Kind kind = Kind::other;
+  size_t movable_writes =
+      0;               // the first so many may be given any strides that keep their rows dense
+  NormPass norm = {};  // for a norm: the same arrays, by name
+
+  std::optional<Chore> chore = {};
+  std::vector<std::shared_ptr<void>> blocks = {};  // so that its memory is not handed out again
+};
+
+bool is_same(const Array& a, const Array& b);
+bool overlap(const Array& a, const Array& b);
+// Whether one writes what the other reads or writes, so that their order matters.
+bool conflict(const Work& a, const Work& b);
+
+// The same work as a chore, if it is small enough. A reduction's input has three axes.
+std::optional<Chore> as_chore(const Work& work, Chore::Kind kind, std::uint8_t op, double value);
+
+}  // namespace clearhead::gpu

@@ -1,0 +1,54 @@
+// Counts the launches of one training step and the bytes that they move, with no card.
+//
+//   cuda_budget            each preset, in f32 and bf16
+//   cuda_budget PRESET     that one in bf16, kernel by kernel
+#include "lab/training/trainer.hpp"
+#include "tensor/backend.hpp"
+#include "tensor/create.hpp"
+#include "tests/cuda/emulator/emulator.hpp"
+
+namespace {
+
+using namespace clearhead;
+
+void count_step(Preset preset, const char* name, Precision dtype, bool by_kernel) {
+  RunSetup run;
+  run.preset = preset;
+  run.dtype = dtype;
+  run.machine.device = Device::cuda;
+  if (preset == Preset::base) {
+    run.batch = 32;
+    run.vocabulary = 50257;
+  }
+  Trainer trainer(run);
+  const RunSetup& settings = trainer.settings();
+  const Tensor windows = zeros({settings.batch, settings.model.context + 1}, DType::i64);
+  gpu::KernelCost total;
+  for (const auto& [kernel, cost] : gpu::profile_kernels([&] { trainer.step(0, windows); })) {
+    if (by_kernel) fmt::print("  {:<31}{:>9}{:>11.3f}\n", kernel, cost.launches, cost.bytes / 1e9);
+    total.launches += cost.launches;
+    total.bytes += cost.bytes;
+  }
+  fmt::print("{:<8}{:<8}{:>5}{:>12}{:>9}{:>11.3f}\n", name,
+             dtype == Precision::f32 ? "f32" : "bf16", settings.batch,
+             gpu::tuned() ? "tuned" : "plain", total.launches, total.bytes / 1e9);
+  cuda_backend().release_idle_memory();
+}
+
+}  // namespace
+
+int main(int count, char** words) try {
+  emulator::settings().dry = true;
+  emulator::settings().memory_bytes = int64_t{80} << 30;
+  fmt::print("{:<8}{:<8}{:>5}{:>12}{:>9}{:>11}\n", "preset", "dtype", "batch", "kernels",
+             "launches", "GB moved");
+  for (const auto& [preset, name] :
+       {std::pair(Preset::tiny, "tiny"), {Preset::small, "small"}, {Preset::base, "base"}}) {
+    if (count > 1 && std::string_view(words[1]) != name) continue;
+    if (count == 1 && preset != Preset::base) count_step(preset, name, Precision::f32, false);
+    count_step(preset, name, Precision::bf16, count > 1);
+  }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
