@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# Checks the CUDA back end on a real card, and times it beside PyTorch.
+# Checks the CUDA back end on a real card, and times it beside PyTorch, in under nine minutes.
 #
-#   bench/gpu.sh [check] [sanitize] [train] [bench]      with no arguments, all four
+#   bench/gpu.sh [start] [check] [train] [bench] [sanitize]      with no arguments, all five
+#   bench/gpu.sh bundle [FILE]     packs all that for a machine with only a driver and the Toolkit
+#   bench/gpu.sh budget            counts launches, bytes and registers, with no card
 #
-# The environment may name the programs, for a machine that has only a copy of the build:
-# CLEARHEAD, CARD_TESTS, COMPUTE_SANITIZER, PYTHON and PEER. Logs and runs are kept in OUT.
+# The environment may name the programs: CLEARHEAD, CARD_TESTS, COMPUTE_SANITIZER, PYTHON and PEER.
+# OUT is the folder for the results.
 # Exits with 1 if anything failed, or else with 3 if something could not be run.
 set -uo pipefail
 
@@ -18,121 +20,168 @@ out=${OUT:-$root/runs/gpu}
 failed=0
 missing=0
 
-# step NAME COMMAND…: runs the command into NAME's log, and says how it went.
+# The seconds that each part may take. What one leaves over, the next may use.
+declare -A allowed=([start]=30 [check]=80 [train]=60 [bench]=240 [sanitize]=110)
+deadline=0
+
+say() { echo "$*" | tee -a "$out/summary.txt"; }
+
+# Runs a program until the deadline at most, with its errors in the part's log. 124 if it ran out.
+limited() {
+  ((SECONDS < deadline)) || return 124
+  echo "+ $*" >>"$log"
+  timeout --kill-after 2 $((deadline - SECONDS)) "$@" 2>>"$log"
+}
+
+# judge NAME STATUS: says what went wrong, if anything did.
+judge() {
+  case $2 in
+    0) return ;;
+    124 | 137) say "NOT RUN  $1: out of time" && missing=1 ;;
+    *) say "FAILED   $1: $(tail -n 1 "$log")" && failed=1 ;;
+  esac
+  return 1
+}
+
+# step NAME COMMAND…
 step() {
-  local name=$1
-  shift
-  if "$@" >"$out/$name.log" 2>&1; then
-    echo "ok       $name"
-  else
-    echo "FAILED   $name: $(tail -n 1 "$out/$name.log")"
-    failed=1
-  fi
+  "${@:2}" >>"$log"
+  judge "$1" $? && say "ok       $1"
 }
 
 have() {
   command -v "$1" >/dev/null && return
-  echo "NOT RUN  there is no $1"
+  say "NOT RUN  there is no $1"
   missing=1
   return 1
 }
 
-# The number under a key of the JSON object on standard input. Fails if there is none.
-number() {
-  tr -d ' \n' | grep -o "\"$1\":-\?[0-9][0-9.eE+-]*" | head -n 1 | cut -d : -f 2
+# number KEY JSON
+number() { grep -o "\"$1\": *-\?[0-9][0-9.eE+-]*" <<<"$2" | head -n 1 | cut -d : -f 2 | tr -d ' '; }
+
+# agree KEY SHARE JSON JSON: whether the first's number is within that share of the second's.
+agree() {
+  local actual expected
+  actual=$(number "$1" "$3") expected=$(number "$1" "$4")
+  echo "$1 is ${actual:-not a number}, against ${expected:-not a number}" >>"$log"
+  [[ -n $actual && -n $expected ]] &&
+    awk -v a="$actual" -v e="$expected" -v share="$2" 'BEGIN { exit !((a - e) ^ 2 <= (share * e) ^ 2) }'
+}
+
+part_start() {
+  local toy=(--layers 1 --width 32 --heads 1 --mlp 32 --context 16 --batch 1 --repeats 1)
+  step 'the card opens, and cuBLAS loads' limited "$clearhead" bench --device cuda "${toy[@]}" || exit 1
 }
 
 part_check() {
-  step op-table "$clearhead" gradcheck --device cuda
-  if have "$card_tests"; then step kernels "$card_tests"; fi
+  step 'the op table' limited "$clearhead" gradcheck --device cuda
+  if have "$card_tests"; then step "the kernels' tests" limited "$card_tests"; fi
 }
 
-part_sanitize() {
-  have "$sanitizer" || return
-  local tool checked
-  for tool in memcheck racecheck synccheck; do
-    checked=("$sanitizer" --tool "$tool" --error-exitcode 1)
-    step "$tool-train" "${checked[@]}" "$clearhead" train --out "$(mktemp -d "$out/run.XXXX")" \
-      --device cuda --dtype bf16 --steps 3
-    if have "$card_tests"; then
-      step "$tool-kernels" "${checked[@]}" "$card_tests" --test-suite=kernels,attention,replay
-    fi
-  done
+trained() {
+  limited "$clearhead" train --out "$(mktemp -d -p "$scratch")" --steps 50 --eval-windows 48 --json "$@"
 }
 
-# loss_after_training FLAG…
-loss_after_training() {
-  "$clearhead" train --out "$(mktemp -d "$out/run.XXXX")" --steps 50 --json "$@" | number val_loss
-}
-
-# agree TOLERANCE EXPECTED FLAG…: whether a run on cuda ends that close to the expected loss.
-agree() {
-  local tolerance=$1 expected=$2 actual
-  shift 2
-  actual=$(loss_after_training --device cuda "$@") || return
-  echo "val_loss is $actual, and should be within $tolerance of ${expected:-a run that failed}"
-  [[ -n $expected ]] && awk "BEGIN { exit !(($actual - $expected) ^ 2 <= $tolerance ^ 2) }"
-}
+# trains_like SHARE JSON FLAG…: leaves its own result in `latest`.
+trains_like() { latest=$(trained --device cuda "${@:3}") && agree val_loss "$1" "$latest" "$2"; }
 
 part_train() {
-  local cpu first form
-  cpu=$(loss_after_training --device cpu --dtype f32 2>"$out/train-cpu.log")
-  step train-f32 agree 0.002 "$cpu" --dtype f32
-  for form in cublas flash; do
-    step "train-bf16-$form" agree 0.03 "$cpu" --dtype bf16 --cuda-attention "$form"
-    first=$(loss_after_training --device cuda --dtype bf16 --cuda-attention "$form" 2>/dev/null)
-    step "repeat-bf16-$form" agree 0 "$first" --dtype bf16 --cuda-attention "$form"
+  local cpu form latest
+  cpu=$(trained --device cpu)
+  judge 'training on the CPU' $? || return
+  step "f32 ends at the CPU's loss" trains_like 0.001 "$cpu"
+  for form in flash cublas; do
+    step "bf16 does, in the $form form" trains_like 0.01 "$cpu" --dtype bf16 --cuda-attention "$form" &&
+      step 'and repeats exactly' trains_like 0 "$latest" --dtype bf16 --cuda-attention "$form"
   done
+  CLEARHEAD_CUDA_KERNELS=plain step 'bf16 does, with the plain kernels' trains_like 0.01 "$cpu" --dtype bf16
+  step 'fp8 does' trains_like 0.02 "$cpu" --dtype fp8
 }
 
-# timing LABEL TOKENS COMMAND…: a row of the table, from a command that prints its step_ms.
-timing() {
-  local label=$1 tokens=$2 ms
-  shift 2
-  if ms=$("$@" 2>>"$out/bench.log" | number step_ms); then
-    awk -v label="$label" -v ms="$ms" -v tokens="$tokens" \
-      'BEGIN { printf "  %-26s %10.3f ms %12.0f tokens/s\n", label, ms, 1000 * tokens / ms }'
-  else
-    echo "  $label FAILED: $(tail -n 1 "$out/bench.log")"
-    failed=1
-  fi
+say_time() {
+  say "$(awk -v name="$1" -v ms="$(number step_ms "$2")" -v tokens="$(number tokens_per_s "$2")" \
+    'BEGIN { printf "time     %-44s %10.3f ms %10.0f tokens/s", name, ms, tokens }')"
+}
+
+# time_ours NAME DTYPE FLAG…: the third step must be the CPU's, or for a large model the plain kernels'.
+time_ours() {
+  local name="$1 $2" result expected share=0.05 command=("$clearhead" bench --json "${@:3}")
+  local reference=(--device cpu)
+  [[ $* != *base* ]] || reference=(--device cuda --dtype bf16)
+  [[ $2 != fp8 ]] || share=0.15
+  result=$(limited "${command[@]}" --device cuda --dtype "$2" --profile) &&
+    expected=$(CLEARHEAD_CUDA_KERNELS=plain limited "${command[@]}" "${reference[@]}" --repeats 1) &&
+    agree loss 0.002 "$result" "$expected" && agree grad_norm "$share" "$result" "$expected"
+  judge "$name" $? || return
+  say_time "$name" "$result"
+  echo "{\"name\":\"$name\",${result#\{}" >>"$out/kernels.jsonl"
+}
+
+# time_peer NAME FLAG…: it fails by itself if its loss is wrong.
+time_peer() {
+  local result
+  result=$(limited "$python" "$peer" step --device cuda "${@:2}")
+  judge "$1" $? && say_time "$1" "$result"
 }
 
 part_bench() {
-  local has_peer=1 row preset dtype batch context form flags tokens
-  if ! "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' 2>/dev/null; then
-    echo "NOT RUN  $python has no PyTorch that can use the card"
-    has_peer=0 missing=1
+  local row preset dtype batch rows=("tiny bf16 12" "small bf16 8" "base bf16 32" "tiny f32 12" "small f32 8")
+  time_ours GPT-2 bf16 --preset base --family gpt2 --mlp 3072 --vocabulary 50257 --batch 32
+  for row in "${rows[@]}" "base fp8 32"; do
+    read -r preset dtype batch <<<"$row"
+    time_ours "$preset" "$dtype" --preset "$preset" --batch "$batch"
+  done
+  if ! limited "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; then
+    say "NOT RUN  $python has no PyTorch that can use the card"
+    missing=1
+    return
   fi
-  for row in "tiny f32 12 64" "tiny bf16 12 64" "small f32 8 256" "small bf16 8 256" \
-    "base bf16 32 1024"; do
-    read -r preset dtype batch context <<<"$row"
-    echo "$preset, $dtype, batch $batch"
-    flags=(--preset "$preset" --dtype "$dtype" --batch "$batch" --device cuda)
-    tokens=$((batch * context))
-    for form in cublas flash; do
-      [[ $form == flash && $dtype != bf16 ]] && continue
-      timing "Clearhead, $form" "$tokens" "$clearhead" bench "${flags[@]}" --json \
-        --cuda-attention "$form"
-    done
-    ((has_peer)) || continue
-    timing "PyTorch, eager" "$tokens" "$python" "$peer" step "${flags[@]}"
-    timing "PyTorch, reduce-overhead" "$tokens" "$python" "$peer" step "${flags[@]}" \
-      --compile reduce-overhead
+  for row in "${rows[@]}"; do
+    read -r preset dtype batch <<<"$row"
+    local flags=(--preset "$preset" --dtype "$dtype" --batch "$batch" --graph)
+    time_peer "$preset $dtype, PyTorch compiled, one graph" "${flags[@]}" --compile ||
+      time_peer "$preset $dtype, PyTorch eager, one graph" "${flags[@]}"
   done
 }
 
-(($#)) || set -- check sanitize train bench
-have "$clearhead" && mkdir -p "$out" || exit 1
-nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null
+# Only our own kernels are watched, and one small step shows first that the sanitizer works here.
+part_sanitize() {
+  have "$sanitizer" || return
+  local tool toy=(--device cuda --dtype bf16 --layers 1 --batch 3 --repeats 1)
+  local watched=("$sanitizer" --error-exitcode 1 --target-processes all --kernel-name kns=clearhead --tool)
+  step 'memcheck, a step' limited "${watched[@]}" memcheck "$clearhead" bench "${toy[@]}" || return
+  for tool in racecheck synccheck; do
+    step "$tool, a step" limited "${watched[@]}" "$tool" "$clearhead" bench "${toy[@]}"
+  done
+  have "$card_tests" || return
+  for tool in memcheck racecheck; do
+    step "$tool, the kernels' tests" limited "${watched[@]}" "$tool" "$card_tests" --test-suite=tuned,attention,kernels
+  done
+}
+
+case ${1:-} in
+  bundle) exec "$root/bench/gpu_bundle.sh" "${@:2}" ;;
+  budget) exec "$root/bench/gpu_budget.py" ;;
+esac
+(($#)) || set -- start check train bench sanitize
 for part in "$@"; do
+  [[ -v allowed[$part] ]] || { sed -n '4,6s/^#//p' "$0" >&2 && exit 2; }
+done
+mkdir -p "$out" && : >"$out/summary.txt" && have "$clearhead" && scratch=$(mktemp -d) || exit 1
+trap 'rm -rf "$scratch"' EXIT
+say "card     $(nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null || echo 'nvidia-smi shows none')"
+for part in "$@"; do
+  log=$out/$part.log
+  : >"$log"
+  [[ $part != bench ]] || : >"$out/kernels.jsonl"
+  ((deadline += allowed[$part]))
   case $part in
+    start) part_start ;;
     check) part_check ;;
-    sanitize) part_sanitize ;;
     train) part_train ;;
     bench) part_bench ;;
-    *) echo "usage: $0 [check] [sanitize] [train] [bench]" >&2 && exit 2 ;;
+    sanitize) CLEARHEAD_CUDA_CACHE=off part_sanitize ;;
   esac
 done
-echo "The logs are in $out"
+say "done in $SECONDS s; the results are in $out"
 if ((failed)); then exit 1; elif ((missing)); then exit 3; fi

@@ -1,14 +1,16 @@
 #!/usr/bin/env python3
 """Clearhead's default GPT in PyTorch: the peer in benchmarks, and the oracle for test fixtures.
 
-    pytorch_gpt.py step --preset tiny --dtype f32 [--device cuda] [--compile MODE]
+    pytorch_gpt.py step --preset tiny --dtype f32 [--device cuda] [--compile MODE] [--graph]
 
 prints the median time of a whole training step as JSON. Weights have Clearhead's names.
 """
 
 import argparse
 import json
+import math
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -98,12 +100,35 @@ def gpt_loss(w: Weights, n: Sizes, angles: tuple[Tensor, Tensor], windows: Tenso
     return functional.cross_entropy(logits.view(-1, n.vocabulary), windows[:, 1:].reshape(-1))
 
 
-def make_adamw(w: Weights, rate: float, decay: float, fused: bool) -> torch.optim.AdamW:
+def make_adamw(
+    w: Weights, rate: float, decay: float, fused: bool, capturable: bool = False
+) -> torch.optim.AdamW:
     groups = [
         {"params": [x for x in w.values() if x.ndim == rank], "weight_decay": amount}
         for rank, amount in ((2, decay), (1, 0.0))
     ]
-    return torch.optim.AdamW(groups, lr=rate, betas=(0.9, 0.95), eps=1e-8, fused=fused)
+    return torch.optim.AdamW(
+        groups, lr=rate, betas=(0.9, 0.95), eps=1e-8, fused=fused, capturable=capturable
+    )
+
+
+def as_one_graph(step: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """The whole step, with its optimizer. PyTorch wants it warmed up on a stream of its own."""
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(3):
+            step()
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        loss = step()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return loss
+
+    return replay
 
 
 def median_step_ms(options: argparse.Namespace) -> float:
@@ -115,19 +140,33 @@ def median_step_ms(options: argparse.Namespace) -> float:
         for name, shape in weight_shapes(n).items()
     }
     angles = rotation(n.context, n.width // n.heads, w["final_norm.gain"])
-    optimizer = make_adamw(w, rate=1e-3, decay=0.1, fused=True)
+    optimizer = make_adamw(w, rate=1e-3, decay=0.1, fused=True, capturable=options.graph)
     loss_of = torch.compile(gpt_loss, mode=options.compile) if options.compile else gpt_loss
 
-    def timed_step() -> float:
-        windows = torch.randint(n.vocabulary, (options.batch or n.batch, n.context + 1))
-        began = time.perf_counter()
+    shape = (options.batch or n.batch, n.context + 1)
+    windows = torch.randint(n.vocabulary, shape, device=options.device)
+
+    def whole_step() -> Tensor:
         optimizer.zero_grad()
-        with torch.autocast(options.device, torch.bfloat16, enabled=options.dtype == "bf16"):
-            loss = loss_of(w, n, angles, windows.to(options.device))
+        in_bf16 = options.dtype == "bf16"
+        with torch.autocast(
+            options.device, torch.bfloat16, in_bf16, cache_enabled=not options.graph
+        ):
+            loss = loss_of(w, n, angles, windows)
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(w.values(), 1.0, foreach=True)
         optimizer.step()
-        loss.item()  # waits for a GPU, as reading a step's metrics does in Clearhead
+        return loss.detach()
+
+    step = as_one_graph(whole_step) if options.graph else whole_step
+
+    def timed_step() -> float:
+        batch = torch.randint(n.vocabulary, shape)
+        began = time.perf_counter()
+        windows.copy_(batch)
+        loss = step().item()  # waits for a GPU, as reading a step's metrics does in Clearhead
+        if not abs(loss - math.log(n.vocabulary)) < 1:
+            sys.exit(f"on random tokens the loss should be near ln V, and is {loss}")
         return 1000 * (time.perf_counter() - began)
 
     warm_up = 3
@@ -143,5 +182,9 @@ if __name__ == "__main__":
     flags.add_argument("--batch", type=int, help="in place of the preset's")
     flags.add_argument("--repeats", type=int, default=20)
     flags.add_argument("--compile", metavar="MODE", nargs="?", const="default")
+    flags.add_argument("--graph", action="store_true", help="capture a whole step as a CUDA graph")
     torch.set_flush_denormal(True)
-    print(json.dumps({"step_ms": median_step_ms(flags.parse_args())}))
+    given = flags.parse_args()
+    step_ms, sizes = median_step_ms(given), PRESETS[given.preset]
+    tokens = (given.batch or sizes.batch) * sizes.context
+    print(json.dumps({"step_ms": step_ms, "tokens_per_s": 1000 * tokens / step_ms}))

@@ -1,4 +1,4 @@
-"""Makes MkDocs read the Markdown as GitHub does, and gives the site a search that needs no server."""
+"""Makes MkDocs read the Markdown as GitHub does, and gives the site a search with no server."""
 
 import html
 import json

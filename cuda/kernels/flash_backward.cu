@@ -121,8 +121,9 @@ __global__ void __launch_bounds__(flash_threads)
 #endif
 }
 
-// The queries of every head that reads this key head pass by in turn.
-template <int Width>
+// The queries of every head that reads this key head pass by in turn. For the widest heads the
+// registers cannot hold both sums, so it is launched once for each.
+template <int Width, bool ForKeys, bool ForValues>
 __global__ void __launch_bounds__(flash_threads)
     flash_dkv_kernel(AttentionInputs in, const QuerySummary* summaries, Array dout, Array dk,
                      Array dv) {
@@ -159,8 +160,10 @@ __global__ void __launch_bounds__(flash_threads)
         const QuerySummary* passing = &tiles.summaries[buffer][first + my_first_column()];
         Patch p =
             dot_products<Width>(squares_of(tiles.owned.first), tiles.passing[buffer].first, first);
-        Patch d = dot_products<Width>(squares_of(tiles.owned.second), tiles.passing[buffer].second,
-                                      first);
+        Patch d;
+        if (ForKeys)
+          d = dot_products<Width>(squares_of(tiles.owned.second), tiles.passing[buffer].second,
+                                  first);
 #pragma unroll
         for (int row = 0; row < 2; ++row) {
           const Logits<float> logits = lines[row].at<InPairs>(query, p.rows[row]);
@@ -170,14 +173,14 @@ __global__ void __launch_bounds__(flash_threads)
               Pack<float>::of([&](int i) { return passing[InPairs::offset(i)].expected; });
           d.rows[row] = p.rows[row] * (d.rows[row] - expected) * logits.slopes;
         }
-        dkeys.add_product(d, tiles.passing[buffer].first, first);
-        dvalues.add_product(p, tiles.passing[buffer].second, first);
+        if (ForKeys) dkeys.add_product(d, tiles.passing[buffer].first, first);
+        if (ForValues) dvalues.add_product(p, tiles.passing[buffer].second, first);
       }
     });
     wait_for_tiles();
   }
-  dkeys.write(tiles.owned.first, owned, dk);
-  dvalues.write(tiles.owned.second, owned, dv);
+  if (ForKeys) dkeys.write(tiles.owned.first, owned, dk);
+  if (ForValues) dvalues.write(tiles.owned.second, owned, dv);
 #endif
 }
 
@@ -192,8 +195,13 @@ void flash_attention_backward(const AttentionInputs& in, const Array& out, const
     using Tiles = BackwardTiles<Width>;
     launch("flash dq", flash_dq_kernel<Width>, one_block_per_tile<Tiles>(in.q), in, out, rows, dout,
            summaries, dq);
-    launch("flash dk and dv", flash_dkv_kernel<Width>, one_block_per_tile<Tiles>(in.k), in,
-           summaries, dout, dk, dv);
+    const Grid grid = one_block_per_tile<Tiles>(in.k);
+    constexpr bool together = Width <= 64;
+    launch("flash dk and dv", flash_dkv_kernel<Width, true, together>, grid, in, summaries, dout,
+           dk, together ? dv : Array());
+    if constexpr (!together)
+      launch("flash dk and dv", flash_dkv_kernel<Width, false, true>, grid, in, summaries, dout,
+             Array(), dv);
   });
 }
 

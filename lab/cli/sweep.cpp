@@ -109,7 +109,7 @@ void show_results(const Sweep& sweep) {
   Rows results = {{"variant", "rate", "val_loss", "max logit"}};
   Rows sensitivities = {{"variant", "learning-rate sensitivity"}};
   for (const Curve& curve : curves_of(sweep)) {
-    const std::string label = variant_label(curve.variant, sweep.swept);
+    const std::string label = label_in(sweep, curve.variant);
     for (const auto& [rate, runs] : curve.runs) {
       results.push_back({label, fmt::format("{:g}", rate)});
       for (const std::string& cell : cells_for(runs)) results.back().push_back(cell);

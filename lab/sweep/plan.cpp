@@ -230,6 +230,22 @@ std::string variant_label(const Json& variant, const std::vector<std::string>& s
   return label;
 }
 
+// A sweep of arms has every arm's flags, and most say nothing of any one arm.
+std::string label_in(const Sweep& sweep, const Json& variant) {
+  if (variant.at("arm") == "") return variant_label(variant, sweep.swept);
+  std::string label = variant.at("arm");
+  for (const auto& item : variant.items()) {
+    const auto differs = [&](const SweepRun& run) {
+      return run.variant.at("arm") == variant.at("arm") &&
+             run.variant.at(item.key()) != item.value();
+    };
+    if (std::ranges::none_of(sweep.runs, differs)) continue;
+    label += item.key() == "qk_norm" ? " " : fmt::format(" {} ", flag_of(item.key()));
+    label += value_text(item.value());
+  }
+  return label;
+}
+
 void require_same_on_every_rank(const Ranks& ranks, const Sweep& sweep) {
   if (ranks.count() == 1) return;
   std::vector<Json> records;

@@ -56,6 +56,8 @@ Sweep plan_sweep(const RunSetup& base, const std::vector<Arm>& arms);
 
 // Such as "rms --width 64".
 std::string variant_label(const Json& variant, const std::vector<std::string>& swept);
+// The same, but an arm's has only what varies within that arm.
+std::string label_in(const Sweep& sweep, const Json& variant);
 
 // Gives each run its place in the folder, and the summary of any that is already there.
 void find_places(Sweep& sweep, const std::filesystem::path& folder);

@@ -71,3 +71,8 @@ set_tests_properties(cuda.card PROPERTIES
 # A suite's name that matched nothing would otherwise pass.
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+
+add_test(NAME cuda.script COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/script_test.sh $<TARGET_FILE:clearhead_emulated>)
+add_test(NAME cuda.budget COMMAND cuda_budget tiny)
+set_tests_properties(cuda.budget PROPERTIES PASS_REGULAR_EXPRESSION "tuned +1[0-4][0-9] ")
+set_tests_properties(cuda.script cuda.budget PROPERTIES LABELS slow)

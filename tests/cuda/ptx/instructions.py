@@ -5,7 +5,9 @@ import sys
 from dataclasses import dataclass, field
 
 TYPES = {"pred": "bool", "f32": "float", "f64": "double", "bf16x2": "u32"} | {
-    f"{kind}{bits}": f"{'s' if kind == 's' else 'u'}{bits}" for kind in "bus" for bits in (8, 16, 32, 64)
+    f"{kind}{bits}": f"{'s' if kind == 's' else 'u'}{bits}"
+    for kind in "bus"
+    for bits in (8, 16, 32, 64)
 }
 SPECIAL = {"tid": "threadIdx", "ntid": "blockDim", "ctaid": "blockIdx", "nctaid": "gridDim"}
 ROUNDINGS = {"rni": "std::rint", "rzi": "std::trunc", "rmi": "std::floor", "rpi": "std::ceil"}
@@ -45,7 +47,9 @@ class Instruction:
     def read(statement: str) -> "Instruction":
         guard, _, rest = statement.partition(" ") if statement[0] == "@" else ("", "", statement)
         opcode, _, listed = rest.partition(" ")
-        return Instruction(guard[1:], opcode.split("."), re.findall(r"\{.*?\}|\(.*?\)|[^,\s]+", listed))
+        return Instruction(
+            guard[1:], opcode.split("."), re.findall(r"\{.*?\}|\(.*?\)|[^,\s]+", listed)
+        )
 
 
 @dataclass
@@ -87,9 +91,15 @@ def move_memory(op: Instruction, scope: Scope) -> str:
     loads, kind = op.words[0] == "ld", op.words[-1]
     values, place = op.operands if loads else reversed(op.operands)
     registers = members(values)
-    lines = [f"auto* at = aligned<{TYPES[kind]}, {len(registers)}>({scope.address(place, op.words)});"]
+    lines = [
+        f"auto* at = aligned<{TYPES[kind]}, {len(registers)}>({scope.address(place, op.words)});"
+    ]
     for i, register in enumerate(registers):
-        lines.append(scope.put(register, kind, f"at[{i}]") if loads else f"at[{i}] = {scope.get(register, kind)};")
+        lines.append(
+            scope.put(register, kind, f"at[{i}]")
+            if loads
+            else f"at[{i}] = {scope.get(register, kind)};"
+        )
     return "{" + " ".join(lines) + "}"
 
 
@@ -97,10 +107,16 @@ def pack_or_unpack(op: Instruction, scope: Scope) -> str:
     (target, source), kind = op.operands, op.words[-1]
     bits = int(kind[1:]) // len(members(target if "{" in target else source))
     if "{" in source:
-        parts = [f"u64({scope.get(x, f'b{bits}')}) << {i * bits}" for i, x in enumerate(members(source))]
+        parts = [
+            f"u64({scope.get(x, f'b{bits}')}) << {i * bits}" for i, x in enumerate(members(source))
+        ]
         return scope.put(target, kind, " | ".join(parts))
     whole = scope.get(source, kind)
-    return " ".join(scope.put(x, f"b{bits}", f"{whole} >> {i * bits}") for i, x in enumerate(members(target)) if x != "_")
+    return " ".join(
+        scope.put(x, f"b{bits}", f"{whole} >> {i * bits}")
+        for i, x in enumerate(members(target))
+        if x != "_"
+    )
 
 
 def convert(op: Instruction, scope: Scope) -> str:
@@ -146,16 +162,26 @@ def use_tensor_cores(op: Instruction, scope: Scope) -> str | None:
         return "ptx::wait_for_copies();"
     if opcode == "cp.async.cg.shared.global" and op.operands[2] == "16":
         to, origin = scope.address(op.operands[0], ["shared"]), scope.address(op.operands[1], [])
-        return f"ptx::copy_async((void*){to}, (void*){origin}, {scope.get(op.operands[-1], 's32')});"
+        return (
+            f"ptx::copy_async((void*){to}, (void*){origin}, {scope.get(op.operands[-1], 's32')});"
+        )
     if re.fullmatch(r"ldmatrix.sync.aligned.m8n8.x4(.trans)?.shared.b16", opcode):
-        call = f"ptx::load_matrices((void*){scope.address(op.operands[1], op.words)}, {int('trans' in op.words)})"
-        puts = (scope.put(x, "b32", f"m.{part}") for x, part in zip(members(op.operands[0]), "xyzw", strict=True))
+        row = scope.address(op.operands[1], op.words)
+        call = f"ptx::load_matrices((void*){row}, {int('trans' in op.words)})"
+        puts = (
+            scope.put(x, "b32", f"m.{part}")
+            for x, part in zip(members(op.operands[0]), "xyzw", strict=True)
+        )
         return f"{{const uint4 m = {call}; {' '.join(puts)}}}"
     if opcode == "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32":
         d, a, b, c = map(members, op.operands)
-        left, right, sums = (", ".join(scope.get(x, kind) for x in xs) for xs, kind in ((a, "b32"), (b, "b32"), (c, "f32")))
+        left, right, sums = (
+            ", ".join(scope.get(x, kind) for x in xs)
+            for xs, kind in ((a, "b32"), (b, "b32"), (c, "f32"))
+        )
         call = f"ptx::multiply_add({{{left}}}, {right}, c[0], c[1], c[2], c[3]);"
-        return f"{{float c[] = {{{sums}}}; {call} {' '.join(scope.put(x, 'f32', f'c[{i}]') for i, x in enumerate(d))}}}"
+        results = " ".join(scope.put(x, "f32", f"c[{i}]") for i, x in enumerate(d))
+        return f"{{float c[] = {{{sums}}}; {call} {results}}}"
     return None
 
 
@@ -169,9 +195,15 @@ def meet_other_threads(op: Instruction, scope: Scope) -> str | None:
         case "bar.warp.sync" if op.operands == ["-1"]:
             return f"__syncwarp({scope.place});"
         case "bar.red.or.pred":
-            return scope.put(op.operands[0], "pred", f"__syncthreads_or({get(2, 'pred')}, {scope.place})")
+            return scope.put(
+                op.operands[0], "pred", f"__syncthreads_or({get(2, 'pred')}, {scope.place})"
+            )
         case "shfl.sync.bfly.b32":
-            return scope.put(op.operands[0].split("|")[0], "b32", f"shuffle({get(1)}, {get(2)}, {get(3)}, {get(4)})")
+            return scope.put(
+                op.operands[0].split("|")[0],
+                "b32",
+                f"shuffle({get(1)}, {get(2)}, {get(3)}, {get(4)})",
+            )
         case "vote.sync.ballot.b32":
             return scope.put(op.operands[0], "b32", f"__ballot_sync({get(2)}, {get(1, 'pred')})")
         case "atom.global.exch.b32" | "atom.exch.b32":
@@ -200,9 +232,15 @@ def compute(op: Instruction, scope: Scope) -> str | None:
         case "selp":
             return scope.put(target, kind, f"{get(3, 'pred')} ? {get(1)} : {get(2)}")
         case "bfi":
-            return scope.put(target, kind, f"with_bits({get(1)}, {get(2)}, {get(3, 'u32')}, {get(4, 'u32')})")
+            return scope.put(
+                target, kind, f"with_bits({get(1)}, {get(2)}, {get(3, 'u32')}, {get(4, 'u32')})"
+            )
         case "bfe" if kind[0] == "u":
-            return scope.put(target, kind, f"with_bits(shr({get(1)}, {get(2, 'u32')}), {TYPES[kind]}(0), 0, {get(3, 'u32')})")
+            return scope.put(
+                target,
+                kind,
+                f"with_bits(shr({get(1)}, {get(2, 'u32')}), {TYPES[kind]}(0), 0, {get(3, 'u32')})",
+            )
         case "clz":
             return scope.put(target, "u32", f"std::countl_zero({get(1)})")
         case "bfind.shiftamt" if kind[0] == "u":

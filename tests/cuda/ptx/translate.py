@@ -16,7 +16,9 @@ from pathlib import Path
 from instructions import TYPES, Instruction, Scope, c_name, translate
 
 PARAMETER = r"\.param[^,)]*?([\w$]+)(?:\[\d+\])?\s*(?=[,)])"
-ARRAY = re.compile(r"\.(shared|local|param|global|const) +(?:\.align \d+ )?\.(\w+) ([\w$]+)(?:\[(\d*)\])?(.*)")
+ARRAY = re.compile(
+    r"\.(shared|local|param|global|const) +(?:\.align \d+ )?\.(\w+) ([\w$]+)(?:\[(\d*)\])?(.*)"
+)
 SIGNATURE = "void {}(const void* const* arguments{})"
 
 
@@ -102,10 +104,14 @@ def translate_function(head: str, body: str, module: Module) -> None:
 def translate_module(text: str) -> Module:
     module = Module(dict(re.findall(r'\.file\s+(\d+) "(.*?)"', text)))
     text = re.sub(r"//.*", "", text)
-    for variable in re.findall(r"^(?:\.extern )?\.(?:global|const|shared) .*(?=;)", text, re.MULTILINE):
+    for variable in re.findall(
+        r"^(?:\.extern )?\.(?:global|const|shared) .*(?=;)", text, re.MULTILINE
+    ):
         module.declarations.append(re.sub("^(alignas.16.)", r"\1 inline", module.declare(variable)))
     # A function's own braces are the only ones that start a line, but for those of inline assembly.
-    for piece in re.split(r"^(?=(?:\.\w+ )?\.(?:entry|func)\b)", text.split("\t.file")[0], flags=re.MULTILINE)[1:]:
+    for piece in re.split(
+        r"^(?=(?:\.\w+ )?\.(?:entry|func)\b)", text.split("\t.file")[0], flags=re.MULTILINE
+    )[1:]:
         head, brace, rest = piece.partition("\n{")
         if brace and ";" not in head:
             translate_function(head, rest[: rest.rindex("\n}")], module)
