@@ -38,7 +38,8 @@ endforeach()
 set_tests_properties(lab/ranks PROPERTIES SKIP_REGULAR_EXPRESSION "there is no MPI to test")
 clearhead_add_test(lab/demo_and_claims lab/command --test-suite=slow)
 clearhead_add_test(lab/whole_paper lab/paper --test-suite=slow)
-set_tests_properties(lab/demo_and_claims lab/whole_paper PROPERTIES LABELS slow COST 100)
+set_tests_properties(lab/demo_and_claims lab/whole_paper PROPERTIES LABELS slow COST 100
+  ENVIRONMENT_MODIFICATION OMP_NUM_THREADS=set:1)
 
 # The kernels again, as processors with narrower vectors run them.
 if(NOT CLEARHEAD_ONLY_AVX2)

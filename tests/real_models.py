@@ -100,7 +100,7 @@ class Comparison:
             f"{ratios[2]:.2f} times as fast ({ratios[0]:.2f} to {ratios[-1]:.2f})"
         )
         timed = ["/usr/bin/time", "-f", "%M", self.command, "sample", folder, "--max-tokens", "1"]
-        peak = 1024 * int(subprocess.run(timed, capture_output=True, check=True).stderr)
+        peak = 1024 * int(subprocess.run(timed, capture_output=True, check=True).stderr.split()[-1])
         print(f"  loading peaks at {peak / (4 * model.num_parameters()):.2f} times the weights")
 
     def check(self, name: str, speed: bool) -> None:

@@ -104,14 +104,16 @@ void add_sweep_run(Sweep& sweep, const Json& entry, const Json& swept) {
     sweep.variants[run.variant].parameters = parameters;
 }
 
-// An arm's name already says what sets it apart from the other arms.
-void name_variants(Sweep& sweep) {
+// An arm's name already says what sets it apart from the other arms, and a family's does too.
+void name_variants(Sweep& sweep, bool qk_norm_is_swept) {
   std::map<std::string, std::vector<SettingTexts>> by_arm;
   for (const SweepVariant& variant : sweep.variants)
     by_arm[variant.settings.at("arm")].push_back(variant.settings);
   for (SweepVariant& variant : sweep.variants) {
     variant.name = variant.settings.at("arm");
-    const std::string rest = distinguishing(variant.settings, by_arm[variant.name]);
+    SettingTexts chosen = variant.settings;
+    if (chosen.contains("family") && !qk_norm_is_swept) chosen.erase("qk_norm");
+    const std::string rest = distinguishing(chosen, by_arm[variant.name]);
     if (!rest.empty()) append_item(variant.name, rest);
     if (variant.name.empty()) variant.name = "qk-norm " + variant.settings.at("qk_norm");
     variant.name = shortened(variant.name, 200, 1);  // a page repeats it in every chart
@@ -143,7 +145,8 @@ Sweep read_sweep(const fs::path& folder) {
       sweep.variants[index].seeds = number_entry(entry, "seeds");
     }
   });
-  name_variants(sweep);
+  const Json& swept = list_field(file, "swept");
+  name_variants(sweep, std::count(swept.begin(), swept.end(), "qk_norm") > 0);
 
   std::set<double> rates;
   std::set<std::string> seeds;

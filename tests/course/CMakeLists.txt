@@ -23,7 +23,7 @@ foreach(source IN LISTS lessons)
   add_dependencies(course_tests ${name})
   clearhead_add_course_test(${name} --test-suite=lessons --subcase=${name})
   if(name MATCHES "^(10|11|12|15)_")  # these train or time something
-    set_tests_properties(course/${name} PROPERTIES LABELS slow)
+    set_tests_properties(course/${name} PROPERTIES LABELS slow ENVIRONMENT OMP_NUM_THREADS=1)
   endif()
 endforeach()
 

@@ -76,7 +76,8 @@ TEST_CASE("the API page has every op") {
   const std::string page = contents_of(in_repository("docs/api.md"));
   std::vector<fs::path> headers = files_under("autograd/ops", ".hpp");
   for (const fs::path& header : files_under("nn/ops", ".hpp")) {
-    if (header.filename() != "fused.hpp") headers.push_back(header);
+    if (header.filename() != "fused.hpp" && header.filename() != "linear_mode.hpp")
+      headers.push_back(header);
   }
   for (const char* header :
        {"tensor/create.hpp", "autograd/engine.hpp", "autograd/gradcheck.hpp",

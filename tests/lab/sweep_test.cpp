@@ -74,6 +74,14 @@ TEST_CASE("arms are laid over the shared flags, from the command line or a file"
   CHECK(runs[2].at("lr") == 0.1);
 }
 
+TEST_CASE("the table names an arm by what varies within it") {
+  const ScratchFolder folder;
+  const Outcome outcome =
+      run_in(folder, sweep_least("--arm 'cap: --softcap 5,6' --arm 'z: --z-loss 0.1,0.2'"));
+  CHECK_MESSAGE(contains(outcome.out, "cap --softcap 6  "), outcome.out);
+  CHECK_FALSE(contains(outcome.out, "--softcap 0"));
+}
+
 TEST_CASE("a dry run writes nothing, and a user's flag can be swept") {
   const ScratchFolder folder;
   const Json plan = json_from(folder, sweep_least("--leash 1,2 --dry-run"), with_leash);

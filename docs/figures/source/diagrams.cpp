@@ -97,8 +97,9 @@ Figure attention_weights() {
   Diagram d("attention", "Causal attention's weights, for random queries and keys", 232);
   const Tensor q = randn({1, 1, 6, 8}, DType::f64, RandomKey(1)),
                k = randn(q.shape(), DType::f64, RandomKey(2));
-  d.matrix(110, 52, "keys →",
-           reshape(softmax(composed::attention_logits(q, k, {.causal = true})), {6, 6}), 38);
+  const Tensor identity =
+      reshape((unsqueeze(arange(6), 1) == arange(6)).to(DType::f64), {1, 1, 6, 6});
+  d.matrix(110, 52, "keys →", reshape(attention(q, k, identity, {.causal = true}), {6, 6}), 38);
   d.svg.text(102, 66, "queries ↓", "end");
   return d.figure;
 }
