@@ -40,6 +40,14 @@ files_in() {
     sed -n 's/^\.\.* //p' | xargs -r -d '\n' realpath
 }
 
+# The track's library is one translation unit, in which a function that is not marked `inline` is the
+# student's to write.
+tidy() {
+  local but=()
+  [[ $2 != */examples/track/driver.cpp ]] || but=(--checks=-misc-definitions-in-headers)
+  clang-tidy -p "$1/tidy" --config-file=.clang-tidy --quiet "${but[@]}" "$2"
+}
+export -f tidy
+
 if [[ -n ${2:-} ]]; then changed_units "$2"; else all_units; fi |
-  xargs -r -d '\n' -n 1 -P "$(nproc)" clang-tidy -p "$build/tidy" --config-file=.clang-tidy --quiet \
-    2> >(grep -v ' generated\.$' >&2)
+  xargs -r -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy "$@"' _ "$build" 2> >(grep -v ' generated\.$' >&2)

@@ -1,6 +1,5 @@
 #include "nn/probes.hpp"
 
-
 #include "autograd/record.hpp"
 #include "nn/hooks.hpp"
 #include "nn/ops.hpp"

@@ -12,6 +12,7 @@ struct Operand {
 
   template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0>
   Operand(Number value) : number(static_cast<double>(value)), is_whole(std::is_integral_v<Number>) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8_t is a number here
     if constexpr (std::is_integral_v<Number>) whole = static_cast<int64_t>(value);
   }
 

@@ -52,7 +52,7 @@ std::function<void(double)> share_display(std::string label) {
   };
 }
 
-std::function<void(double)> reading_display(std::string label) {
+std::function<void(double)> reading_display(const std::string& label) {
   return [label, bar = share_display(label), start = std::chrono::steady_clock::now(),
           tenths = 0](double share) mutable {
     if (seconds_since(start) < 1) return;

@@ -21,7 +21,7 @@ StepObserver progress_display(std::string label, int64_t steps);
 std::function<void(double share_done)> share_display(std::string label);
 // For work that is often over at once: nothing for a second, and then the bar, or a line at each
 // tenth.
-std::function<void(double share_done)> reading_display(std::string label);
+std::function<void(double share_done)> reading_display(const std::string& label);
 // Clears a bar that was left unfinished.
 void end_progress();
 

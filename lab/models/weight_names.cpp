@@ -38,13 +38,13 @@ void take_joined(const GPTConfig& config, const WeightNames& naming, NamedTensor
     const std::string layer = fmt::format("{}.", number);
     for (const JoinedWeight& rule : naming.joined) {
       const auto is_there = [&](const std::string& name) {
-        return ours.contains("blocks." + layer + name);
+        return ours.contains(fmt::format("blocks.{}{}", layer, name));
       };
       if (!std::all_of(rule.ours.begin(), rule.ours.end(), is_there)) continue;
       StoredWeight& weight = stored[full_name(naming, layer, rule.theirs)];
       weight.groups = rule.by_head ? config.kv_heads : 1;
       for (const std::string& name : rule.ours)
-        weight.parts.push_back(ours.extract("blocks." + layer + name).mapped());
+        weight.parts.push_back(ours.extract(fmt::format("blocks.{}{}", layer, name)).mapped());
     }
   }
 }

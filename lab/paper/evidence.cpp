@@ -12,6 +12,7 @@ using ByRate = std::map<double, double>;
 
 Point point_over_seeds(double x, const std::vector<const SweepRun*>& runs, const Measure& measure) {
   std::vector<double> values;
+  values.reserve(runs.size());
   for (const SweepRun* run : runs) values.push_back(measure(*run));
   const auto [low, high] = std::minmax_element(values.begin(), values.end());
   return {x, Spread::of(values).mean, *low, *high, static_cast<double>(values.size())};
@@ -39,7 +40,11 @@ BySeed operator-(const BySeed& a, double b) {
   return difference;
 }
 
-BySeed operator-(double a, const BySeed& b) { return (b - b) - (b - a); }
+BySeed operator-(double a, const BySeed& b) {
+  BySeed difference = b;
+  for (auto& [seed, value] : difference) value = a - value;
+  return difference;
+}
 
 Spread Check::spread() const {
   std::vector<double> values;

@@ -18,7 +18,8 @@ double number_in(const Json& run, const char* key, double fallback) {
 Diagnosis::Diagnosis(const Json& run)
     : epsilon_(run.value("optimizer", Json("adamw")) == "adamw" ? number_in(run, "adam_eps", NAN)
                                                                 : NAN),
-      starts_trained_(run.contains("forked_from") || (has_entry(run, "init") && run["init"] != "")),
+      starts_trained_(run.contains("forked_from") ||
+                      (has_entry(run, "init") && run["init"] != Json(""))),
       has_qk_norm_(run.value("qk_norm", Json("none")) != "none"),
       heads_(number_in(run, "softcap", 0)) {}
 

@@ -232,8 +232,8 @@ std::string variant_label(const Json& variant, const std::vector<std::string>& s
 
 // A sweep of arms has every arm's flags, and most say nothing of any one arm.
 std::string label_in(const Sweep& sweep, const Json& variant) {
-  if (variant.at("arm") == "") return variant_label(variant, sweep.swept);
   std::string label = variant.at("arm");
+  if (label.empty()) return variant_label(variant, sweep.swept);
   for (const auto& item : variant.items()) {
     const auto differs = [&](const SweepRun& run) {
       return run.variant.at("arm") == variant.at("arm") &&

@@ -93,8 +93,8 @@ double fitted(const Points& points, double x) {
   std::vector<std::vector<double>> basis;
   double result = 0;
   for (int power = 0; power <= (points.size() > 3 ? 2 : 1); ++power) {
-    std::vector<double> column;
-    for (const double place : places) column.push_back(std::pow(place - places[0], power));
+    std::vector<double> column = places;
+    for (double& place : column) place = std::pow(place - places[0], power);
     for (const std::vector<double>& earlier : basis) {
       const double along = dot(column, earlier) / dot(earlier, earlier);
       for (size_t i = 0; i < column.size(); ++i) column[i] -= along * earlier[i];

@@ -17,7 +17,7 @@ struct Spread {
 double capped_loss(const RunSummary& run);
 
 // A variant's runs, by their rate.
-struct Curve {
+struct Curve {  // NOLINT(bugprone-exception-escape): moving a Json does not throw
   // For each seed that has ended at every rate: the mean over the rates of how much worse a run is
   // than the seed's best. No run counts as worse than its initial loss, and one that diverged
   // counts as that (Wortsman et al., 2023). There is none for a single rate.

@@ -8,12 +8,8 @@
 namespace clearhead {
 namespace {
 
-const std::set<std::string> costly = {"q_norm",
-                                      "k_norm",
-                                      "qk_cosine",
-                                      "row_spread",
-                                      "first_token_weight",
-                                      "max_logit_before_cap"};
+const std::set<std::string> costly = {
+    "q_norm", "k_norm", "qk_cosine", "row_spread", "first_token_weight", "max_logit_before_cap"};
 
 // The first rows of each matrix, so that a large model's weights are not held twice.
 Tensors samples_of(const Block& block, Tensor (*tensor_for)(const Tensor& weight)) {
@@ -59,7 +55,7 @@ Measurements probe(const Trainer& trainer, const Tensor& windows) {
     probed[name] = stack(values).to(Device::cpu).to(DType::f64);
   for (const auto& [name, value] : trainer.measure(windows, true)) {
     if (costly.contains(name)) probed[name] = value;
- if (name == "residual_square") probed["residual_rms"] = sqrt(value);
+    if (name == "residual_square") probed["residual_rms"] = sqrt(value);
   }
   return probed;
 }

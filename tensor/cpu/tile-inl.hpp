@@ -162,12 +162,12 @@ HWY_NOINLINE void multiply_strips(Strided<T> a, const T* b, int64_t b_stride, T*
     multiply_panel<Height>(a, b, b_stride, c, c_stride, inner, accumulate);
     a.data += Height * a.row_stride;
     c += Height * c_stride;
-    rows -= Height;
+    return Height;
   };
   constexpr int height = strip_height<T>;
-  while (rows >= height && (rows != 8 || height == 8)) take.template operator()<height>();
-  while (rows >= 4) take.template operator()<4>();
-  if (rows >= 2) take.template operator()<2>();
+  while (rows >= height && (rows != 8 || height == 8)) rows -= take.template operator()<height>();
+  while (rows >= 4) rows -= take.template operator()<4>();
+  if (rows >= 2) rows -= take.template operator()<2>();
   if (rows == 1) take.template operator()<1>();
 }
 

@@ -140,8 +140,8 @@ TEST_SUITE("attention") {
     for (const AttentionForm each : forms_of_this_card()) {
       const auto form = with_form(each);
       const auto results = results_on_cuda([](Trial& t) {
-        std::vector<double> keys(40 * 32);
-        keys[35 * 32] = 70;
+        std::vector<double> keys(size_t{40} * 32);
+        keys[size_t{35} * 32] = 70;
         const Tensor q = t.given(std::vector<double>(32, 1), {1, 1, 1, 32}, DType::bf16);
         const Tensor k = t.given(keys, {1, 1, 40, 32}, DType::bf16),
                      v = t.normal(k.shape(), DType::bf16);

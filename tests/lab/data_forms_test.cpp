@@ -17,8 +17,8 @@ std::string shard_header(int32_t magic, int32_t version, int32_t count) {
 
 template <class Number>
 std::string counting(Number first, int count) {
-  std::vector<Number> ids;
-  for (int i = 0; i < count; ++i) ids.push_back(static_cast<Number>(first + i));
+  std::vector<Number> ids(count);
+  for (int i = 0; i < count; ++i) ids[i] = static_cast<Number>(first + i);
   return packed(ids);
 }
 

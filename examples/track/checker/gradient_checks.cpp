@@ -189,7 +189,7 @@ void check_no_whole_matrix(Trial& t) {
   const double bytes = answer.at("largest_allocation").item();
   t.student.require(
       bytes < tokens * tokens,
-      fmt::format("it took a block of {} bytes, and a tile needs {}", bytes, 8 * 16 * tokens));
+      fmt::format("it took a block of {} bytes, and a tile needs {}", bytes, tokens * 8 * 16));
 }
 
 }  // namespace

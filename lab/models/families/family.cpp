@@ -4,9 +4,11 @@
 
 namespace clearhead {
 
+// NOLINTBEGIN(readability-redundant-declaration): only a unity build has seen some already
 Family llama_family(), qwen2_family(), qwen3_family(), gpt2_family(), mistral_family(),
     gpt_neox_family(), gemma_family(), gemma2_family(), gemma3_text_family(), olmo2_family(),
     cohere_family(), deepseek_v3_family();
+// NOLINTEND(readability-redundant-declaration)
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all = {llama_family(), qwen2_family(),   qwen3_family(),
