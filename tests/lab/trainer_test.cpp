@@ -82,7 +82,7 @@ TEST_CASE("a run repeats bit for bit, and after its first steps takes no more me
   CHECK(cpu_backend().peak_bytes() == peak);
 }
 
-TEST_CASE("every optimizer learns, and bf16 follows f32") {
+TEST_CASE("every optimizer learns, and bf16 and FP8 follow f32") {
   const auto final_loss = [](OptimizerKind optimizer, Precision dtype) {
     RunSetup settings = quick_settings();
     settings.steps = 150;
