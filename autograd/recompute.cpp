@@ -1,6 +1,7 @@
 #include "autograd/recompute.hpp"
 
 #include "autograd/node.hpp"
+#include "tensor/replaced.hpp"
 
 namespace clearhead {
 namespace {
@@ -8,19 +9,6 @@ namespace {
 using NodeList = std::vector<std::shared_ptr<Node>>;
 
 thread_local NodeList* nodes_made = nullptr;
-
-template <class T>
-class Replaced {
- public:
-  Replaced(T& variable, T value) : variable_(variable), before_(std::exchange(variable, value)) {}
-  Replaced(const Replaced&) = delete;
-  Replaced& operator=(const Replaced&) = delete;
-  ~Replaced() { variable_ = before_; }
-
- private:
-  T& variable_;
-  T before_;
-};
 
 void require_unchanged(const SavedTensor& x) {
   require(!x.was_overwritten(),

@@ -1,10 +1,10 @@
 #include "cuda/accounts.hpp"
 
 #include <deque>
-#include <utility>
 
 #include "cuda/cuda.hpp"
 #include "cuda/runtime.hpp"
+#include "tensor/replaced.hpp"
 
 namespace clearhead::gpu {
 namespace {
@@ -41,14 +41,8 @@ Charged::~Charged() {  // an error here comes up again when the time is read
 
 std::map<std::string, KernelCost> profile_kernels(const std::function<void()>& work) {
   std::deque<Entry> entries;
-  ledger = &entries;
-  try {
-    work();
-  } catch (...) {
-    ledger = nullptr;
-    throw;
-  }
-  ledger = nullptr;
+  const Replaced keeping(ledger, &entries);
+  work();
   check(cudaStreamSynchronize(card().stream), "waiting for the card");
   std::map<std::string, KernelCost> costs;
   for (const Entry& entry : entries) {

@@ -2,6 +2,7 @@
 // cuda_backend() is the Scheduler that stands in front of these.
 #pragma once
 
+#include "cuda/memory.hpp"
 #include "tensor/backend.hpp"
 
 namespace clearhead::gpu {
@@ -63,8 +64,8 @@ class CudaBackend final : public Backend {
   void norm(const NormInputs& in, const Array& y) override;
   void norm_backward(const NormInputs& in, const Array& dy, const Array& dx,
                      const Array& dgain) override;
-  // Its halves, for one gain. The first leaves rows whose sum is the gain's gradient.
-  static int64_t count_gain_shares(const NormInputs& in, const Array& dy, const Array& dx);
+  // Its first half, for one gain, which leaves rows whose sum is the gain's gradient.
+  static Scratch room_for_gain_shares(const NormInputs& in, const Array& dy, const Array& dx);
   static void norm_backward_in_shares(const NormInputs& in, const Array& dy, const Array& dx,
                                       const Array& shares);
   void rope(const Array& x, const Array& cos, const Array& sin, bool backwards,

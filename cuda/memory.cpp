@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
-#include <unordered_map>
 
 #include "cuda/backend.hpp"
 #include "cuda/runtime.hpp"
@@ -32,15 +31,8 @@ struct Pools {
                                                check(cudaFree(block), "freeing memory");
                                              }});
   std::shared_ptr<CachingAllocator> reserved;  // stands in front of `general` in a Reservation
-  std::unordered_map<void*, std::weak_ptr<void>> handed_out;
-  std::map<const char*, std::weak_ptr<void>> latest_at;  // from either pool
+  std::map<const char*, std::weak_ptr<void>> handed_out;  // from either pool
   std::mutex mutex;
-
-  std::shared_ptr<void> take_general(int64_t bytes) {
-    std::shared_ptr<void> block = general->allocate(bytes);
-    handed_out[block.get()] = block;
-    return block;
-  }
 };
 
 // Never destroyed: at exit, the CUDA runtime may have gone first.
@@ -62,21 +54,22 @@ std::shared_ptr<void> CudaBackend::allocate(int64_t bytes) {
   bytes = std::max<int64_t>(bytes, 1);
   std::shared_ptr<void> block;
   if (caches_memory()) {
-    block = all.reserved ? all.reserved->allocate(bytes) : all.take_general(bytes);
+    block = all.reserved ? all.reserved->allocate(bytes) : all.general->allocate(bytes);
   } else {
     block = {acquire_from_card(bytes), cudaFree};
     if (!block) throw Failure(fmt::format("out of memory on cuda: {} bytes were needed", bytes));
   }
   const auto* start = static_cast<const char*>(block.get());
-  all.latest_at.erase(all.latest_at.lower_bound(start), all.latest_at.lower_bound(start + bytes));
-  all.latest_at[start] = block;
+  all.handed_out.erase(all.handed_out.lower_bound(start),
+                       all.handed_out.lower_bound(start + bytes));
+  all.handed_out[start] = block;
   return block;
 }
 
 std::shared_ptr<void> block_at(const void* address) {
   const std::lock_guard lock(pools().mutex);
-  const auto after = pools().latest_at.upper_bound(static_cast<const char*>(address));
-  return after == pools().latest_at.begin() ? nullptr : std::prev(after)->second.lock();
+  const auto after = pools().handed_out.upper_bound(static_cast<const char*>(address));
+  return after == pools().handed_out.begin() ? nullptr : std::prev(after)->second.lock();
 }
 
 void CudaBackend::release_idle_memory() {
@@ -93,7 +86,7 @@ Reservation::Reservation() {
     if (std::shared_ptr<void> block = entry.second.lock()) blocks_->push_back(std::move(block));
   }
   const auto borrow = [blocks = blocks_](int64_t bytes) {
-    return blocks->emplace_back(pools().take_general(bytes)).get();
+    return blocks->emplace_back(pools().general->allocate(bytes)).get();
   };
   pools().reserved = std::make_shared<CachingAllocator>(
       Device::cuda, CachingAllocator::System{borrow, [](void* /*block*/) {}});

@@ -181,8 +181,10 @@ void CudaBackend::norm(const NormInputs& in, const Array& y) {
   });
 }
 
-int64_t CudaBackend::count_gain_shares(const NormInputs& in, const Array& dy, const Array& dx) {
-  return fits_in_registers({in, dy, dx}) ? count_blocks({in, dy, dx}) : count_teams(dx);
+Scratch CudaBackend::room_for_gain_shares(const NormInputs& in, const Array& dy, const Array& dx) {
+  const int64_t shares =
+      fits_in_registers({in, dy, dx}) ? count_blocks({in, dy, dx}) : count_teams(dx);
+  return {arithmetic_dtype(widest({in.x.dtype, dy.dtype})), {1, shares, dx.columns()}};
 }
 
 void CudaBackend::norm_backward_in_shares(const NormInputs& in, const Array& dy, const Array& dx,
@@ -205,8 +207,7 @@ void CudaBackend::norm_backward(const NormInputs& in, const Array& dy, const Arr
     return;
   }
   if (!dgain.present()) return norm_backward_in_shares(in, dy, dx, {});
-  const Scratch shares(arithmetic_dtype(widest({in.x.dtype, dy.dtype})),
-                       {1, count_gain_shares(in, dy, dx), dx.columns()});
+  const Scratch shares = room_for_gain_shares(in, dy, dx);
   norm_backward_in_shares(in, dy, dx, shares.array);
   reduce(Reduction::sum, shares.array, as_one_row(dgain));
 }

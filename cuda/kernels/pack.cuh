@@ -134,7 +134,7 @@ struct Row {
   // Where a whole pack lies, if it is stored as `stored` and can move 16 bytes at a time.
   template <class Bytes, class T>
   __device__ Bytes* aligned(int64_t first, DType stored) const {
-    if (dtype != stored || stride != 1 || first + pack_size < T >> size) return nullptr;
+    if (dtype != stored || stride != 1 || size < first + pack_size<T>) return nullptr;
     void* address = static_cast<char*>(data) + first * size_of(stored);
     return reinterpret_cast<uintptr_t>(address) % 16 == 0 ? static_cast<Bytes*>(address) : nullptr;
   }

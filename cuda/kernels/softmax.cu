@@ -8,10 +8,10 @@
 namespace clearhead::gpu {
 namespace {
 
-template <class T>
-__device__ OnlineSoftmax<T> softmax_of(const Row& logits) {
-  return softmax_of_row<T>(logits.size,
-                           [&](int64_t column) { return logits.load<T>(column, -infinity); });
+template <class T, bool Quick = false>
+__device__ OnlineSoftmax<T, Quick> softmax_of(const Row& logits) {
+  return softmax_of_row<T, Quick>(
+      logits.size, [&](int64_t column) { return logits.load<T>(column, -infinity); });
 }
 
 template <class T>
@@ -78,13 +78,7 @@ __global__ void cross_entropy_and_backward_kernel(Array logits, Array targets, A
       target != ignored_target && in_range(target, x.size, IndexingOp::cross_entropy, report);
   const float chosen = counts ? x.get<float>(target) : 0,
               dloss = row_of(dlosses, 0).get<float>(row);
-  OnlineSoftmax<float, Quick> softmax;
-  for_my_packs<float>(x.size, [&](int64_t column) {
-    const Pack<float> values = x.load<float>(column, -infinity);
-    softmax.raise_to(values.largest());
-    softmax.absorb(values);
-  });
-  softmax.join_team();
+  const OnlineSoftmax<float, Quick> softmax = softmax_of<float, Quick>(x);
   if (threadIdx.x == 0) {
     softmax.write(rows, row);
     row_of(losses, 0).set(row, counts ? (softmax.m - chosen) + log(softmax.l) : 0.0F);

@@ -82,9 +82,9 @@ struct OnlineSoftmax {
 };
 
 // One pass by the whole team. logits_at(column) gives a pack, with −∞ past the end of the row.
-template <class T, class LogitsAt>
-__device__ OnlineSoftmax<T> softmax_of_row(int64_t columns, const LogitsAt& logits_at) {
-  OnlineSoftmax<T> softmax;
+template <class T, bool Quick = false, class LogitsAt>
+__device__ OnlineSoftmax<T, Quick> softmax_of_row(int64_t columns, const LogitsAt& logits_at) {
+  OnlineSoftmax<T, Quick> softmax;
   for_my_packs<T>(columns, [&](int64_t column) {
     const Pack<T> logits = logits_at(column);
     softmax.raise_to(logits.largest());

@@ -13,17 +13,12 @@ struct Neighbours {
   std::function<bool(const Array&)> is_private;  // nothing else will ever read it
 };
 
-// A fused kernel has read only a part of its inputs when it starts to write.
-bool writes_over_its_inputs(const Work& work) {
-  return conflict({.reads = work.reads, .writes = {}, .launch = {}},
-                  {.reads = {}, .writes = work.writes, .launch = {}});
-}
-
 std::optional<Work> norm_pass(const NormPass& pass, Kind kind, const Array& gain_shares) {
   const NormInputs& in = pass.in;
   Work work = {{in.x, in.gain, pass.addend}, {pass.result, pass.rounded, gain_shares}, {}};
   (kind == Kind::norm ? work.writes : work.reads).push_back(pass.y);
-  if (!fits_in_registers(pass) || writes_over_its_inputs(work)) return {};
+  // A fused kernel has read only a part of its inputs when it starts to write.
+  if (!fits_in_registers(pass) || any_overlap(work.reads, work.writes)) return {};
   work.kind = kind;
   work.norm = pass;
   work.launch = [](const Work& w) {

@@ -7,6 +7,7 @@
 #include "cuda/memory.hpp"
 #include "cuda/runtime.hpp"
 #include "cuda/schedule/queue.hpp"
+#include "tensor/replaced.hpp"
 
 namespace clearhead {
 namespace gpu {
@@ -15,20 +16,6 @@ namespace {
 thread_local Queue* step_queue = nullptr;
 thread_local const std::function<void(const Array&)>* write_watcher = nullptr;
 
-template <class Pointer>
-class SetFor {
- public:
-  SetFor(Pointer& variable, std::type_identity_t<Pointer> value)
-      : variable_(variable), before_(std::exchange(variable, value)) {}
-  SetFor(const SetFor&) = delete;
-  SetFor& operator=(const SetFor&) = delete;
-  ~SetFor() { variable_ = before_; }
-
- private:
-  Pointer& variable_;
-  Pointer before_;
-};
-
 void launch_what_waits() {
   if (step_queue != nullptr) step_queue->launch_all();
 }
@@ -36,7 +23,7 @@ void launch_what_waits() {
 void run_with_queue(const std::function<void()>& step) {
   if (!tuned()) return step();
   Queue queue;
-  const SetFor queueing(step_queue, &queue);
+  const Replaced queueing(step_queue, &queue);
   try {
     step();
   } catch (...) {
@@ -171,8 +158,7 @@ class Scheduler final : public Backend {
                        1,
                        {in, dy, dx}});
     }
-    const Scratch shares(arithmetic_dtype(promote(in.x.dtype, dy.dtype)),
-                         {1, CudaBackend::count_gain_shares(in, dy, dx), dx.columns()});
+    const Scratch shares = CudaBackend::room_for_gain_shares(in, dy, dx);
     schedule({reads,
               {dx, {}, shares.array},
               [=](const Work& w) {
@@ -267,13 +253,13 @@ void schedule(Work work) {
   const std::vector<Array> written = write_watcher != nullptr ? work.writes : std::vector<Array>();
   step_queue != nullptr ? step_queue->push(std::move(work)) : work.launch(work);
   const auto* watcher = write_watcher;
-  const SetFor not_its_own(write_watcher, nullptr);
+  const Replaced not_its_own(write_watcher, nullptr);
   for (const Array& x : written) (*watcher)(x);
 }
 
 void watch_writes(const std::function<void(const Array&)>& watcher,
                   const std::function<void()>& step) {
-  const SetFor watching(write_watcher, &watcher);
+  const Replaced watching(write_watcher, &watcher);
   step();
 }
 

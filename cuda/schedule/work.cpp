@@ -29,12 +29,6 @@ struct Region {
   int64_t start, end, pitch = 0, width = 0;
 };
 
-bool any_overlap(const std::vector<Array>& some, const std::vector<Array>& others) {
-  return std::ranges::any_of(some, [&](const Array& a) {
-    return std::ranges::any_of(others, [&](const Array& b) { return overlap(a, b); });
-  });
-}
-
 // Its axes become the last of three.
 Chore::Operand as_operand(const Array& x) {
   Chore::Operand operand = {.data = x.data, .strides = {}, .dtype = x.dtype};
@@ -57,6 +51,12 @@ bool overlap(const Array& a, const Array& b) {
   if (!a.present() || !b.present() || a.numel() == 0 || b.numel() == 0) return false;
   const Region first(a), second(b);
   return first.start < second.end && second.start < first.end && !first.interleaves(second);
+}
+
+bool any_overlap(const std::vector<Array>& some, const std::vector<Array>& others) {
+  return std::ranges::any_of(some, [&](const Array& a) {
+    return std::ranges::any_of(others, [&](const Array& b) { return overlap(a, b); });
+  });
 }
 
 bool conflict(const Work& a, const Work& b) {

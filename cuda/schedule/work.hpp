@@ -26,8 +26,8 @@ struct Work {
   // It takes its arrays from those lists, so that they can be changed while it waits.
   std::function<void(const Work&)> launch;
   Kind kind = Kind::other;
-  size_t movable_writes =
-      0;               // the first so many may be given any strides that keep their rows dense
+  // The first so many writes may be given any strides that keep their rows dense.
+  size_t movable_writes = 0;
   NormPass norm = {};  // for a norm: the same arrays, by name
 
   std::optional<Chore> chore = {};
@@ -36,6 +36,7 @@ struct Work {
 
 bool is_same(const Array& a, const Array& b);
 bool overlap(const Array& a, const Array& b);
+bool any_overlap(const std::vector<Array>& some, const std::vector<Array>& others);
 // Whether one writes what the other reads or writes, so that their order matters.
 bool conflict(const Work& a, const Work& b);
 

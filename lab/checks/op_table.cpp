@@ -185,15 +185,12 @@ class TableBuilder {
   void add_head_norms() {
     for (const Shape& gain : {Shape{32}, Shape{3, 32}, Shape{3, 6}}) {
       for (const bool centred : {false, true}) {
-        const auto turning = [](const Tensor& x) {
-          return rope_angles(arange(x.size(2), DType::i64, x.device()), x.size(3), x.dtype());
-        };
         const HeadNorm form = {1e-5, centred};
         add(
             fmt::format("head_norm, {}gain {}", centred ? "centred, " : "", gain),
             {normal({2, 3, 2, gain.back()}), normal(gain)},
-            [=](In x) { return head_norm(x[0], x[1], form, turning(x[0])); },
-            [=](In x) { return composed::head_norm(x[0], x[1], form, turning(x[0])); });
+            [=](In x) { return head_norm(x[0], x[1], form, angles(x[0])); },
+            [=](In x) { return composed::head_norm(x[0], x[1], form, angles(x[0])); });
       }
     }
   }

@@ -13,15 +13,18 @@ namespace {
 // The first steps fill the allocator's cache and, on a GPU, record the graph.
 constexpr int64_t warm_up_steps = 3;
 
+Tensor random_windows(const RunSetup& run, int64_t step) {
+  return randint(run.model.vocabulary, {run.batch, run.model.context + 1}, RandomKey(step));
+}
+
 Measurements take_step(Trainer& trainer, int64_t step) {
-  const RunSetup& run = trainer.settings();
-  return trainer.step(
-      step, randint(run.model.vocabulary, {run.batch, run.model.context + 1}, RandomKey(step)));
+  return trainer.step(step, random_windows(trainer.settings(), step));
 }
 
 double time_step(Trainer& trainer, int64_t step) {
+  const Tensor windows = random_windows(trainer.settings(), step);
   const auto start = std::chrono::steady_clock::now();
-  take_step(trainer, step);
+  trainer.step(step, windows);
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
       .count();
 }

@@ -31,6 +31,8 @@ int64_t count_shares(const RunSetup& run, const GPT& model, int64_t windows) {
 
 void differentiate_shares(const GPT& model, const LinearMode& mode, int64_t shares,
                           const std::function<Tensor(int64_t)>& objective_of) {
+  const InLinearMode in_mode(mode);
+  if (shares == 1) return backward(objective_of(0));
   Tensors trained;
   for (const Parameter& parameter : model.parameters()) {
     const auto is_same = [&](const Tensor& other) { return other.is(parameter.value); };
@@ -40,12 +42,11 @@ void differentiate_shares(const GPT& model, const LinearMode& mode, int64_t shar
   std::vector<Tensors> gradients(shares);
   Profile::stand_for(static_cast<double>(shares));
   on_own_threads(shares, [&](int64_t share) {
-    const InLinearMode in_mode(mode);
     if (share == 0) return backward(objective_of(0));
+    const InLinearMode on_this_thread_too(mode);
     gradients[share] = grad(objective_of(share), trained);
   });
   Profile::stand_for(1);
-  if (shares == 1) return;
   const ProfiledAs one_op("waiting, and summing shares");
   for (size_t i = 0; i < trained.size(); ++i) {
     for (int64_t share = 1; share < shares && trained[i].grad().defined(); ++share)

@@ -10,10 +10,8 @@
 namespace clearhead {
 namespace {
 
-// Whether a norm's kernel can also turn the vector, which saves a pass over q and k.
-bool turns_in_the_same_pass(const GPTConfig& config, const Rotation& rotation) {
-  return rotation.defined() && config.qk_norm_order == QKNormOrder::before_rope &&
-         !config.adjacent_pairs && config.rotary_share == 1;
+QueriesAndKeys turned(const QueriesAndKeys& x, const Rotation& rotation, const GPTConfig& config) {
+  return {rotated(x.q, rotation, config), rotated(x.k, rotation, config)};
 }
 
 // The forms that bring a vector to a root mean square of 1, and then multiply it by a gain.
@@ -58,13 +56,13 @@ class HeadRMS : public GainedNorm {
  public:
   HeadRMS(const GPTConfig& config, const Shape& gain) : GainedNorm(config, gain, gain) {}
 
-  QueriesAndKeys forward(const QueriesAndKeys& x, const Rotation& rotation) const override {
-    if (!turns_in_the_same_pass(config_, rotation)) return QKNorm::forward(x, rotation);
+ protected:
+  QueriesAndKeys normalise_and_turn(const QueriesAndKeys& x,
+                                    const Rotation& rotation) const override {
     return {rms_norm_rope(x.q, q_gain(), config_.eps, rotation),
             rms_norm_rope(x.k, k_gain(), config_.eps, rotation)};
   }
 
- protected:
   QueriesAndKeys normalise(const QueriesAndKeys& x) const override {
     return {rms_norm(x.q, q_gain(), config_.eps), rms_norm(x.k, k_gain(), config_.eps)};
   }
@@ -100,16 +98,13 @@ class HeadLayerNorm : public GainedNorm {
  public:
   using GainedNorm::GainedNorm;
 
-  QueriesAndKeys forward(const QueriesAndKeys& x, const Rotation& rotation) const override {
-    return turns_in_the_same_pass(config_, rotation) ? centre(x, rotation)
-                                                     : QKNorm::forward(x, rotation);
+ protected:
+  QueriesAndKeys normalise(const QueriesAndKeys& x) const override {
+    return normalise_and_turn(x, {});
   }
 
- protected:
-  QueriesAndKeys normalise(const QueriesAndKeys& x) const override { return centre(x, {}); }
-
- private:
-  QueriesAndKeys centre(const QueriesAndKeys& x, const Rotation& rotation) const {
+  QueriesAndKeys normalise_and_turn(const QueriesAndKeys& x,
+                                    const Rotation& rotation) const override {
     const HeadNorm form = {.eps = config_.eps, .centred = true};
     return {head_norm(x.q, q_gain(), form, rotation), head_norm(x.k, k_gain(), form, rotation)};
   }
@@ -123,19 +118,16 @@ class UnitLength : public QKNorm {
   double scale() const override { return 1; }
   std::optional<Operand> bound() const override { return abs(temperature()); }
 
-  QueriesAndKeys forward(const QueriesAndKeys& x, const Rotation& rotation) const override {
-    return turns_in_the_same_pass(config_, rotation) ? shorten(x, rotation)
-                                                     : QKNorm::forward(x, rotation);
-  }
-
  protected:
   virtual Tensor temperature() const = 0;  // [heads], or [1]
 
-  QueriesAndKeys normalise(const QueriesAndKeys& x) const override { return shorten(x, {}); }
+  QueriesAndKeys normalise(const QueriesAndKeys& x) const override {
+    return normalise_and_turn(x, {});
+  }
 
- private:
   // RMSNorm gives the length √d, so a gain of 1 / √d gives 1. This eps floors a length at 1e-12.
-  QueriesAndKeys shorten(const QueriesAndKeys& x, const Rotation& rotation) const {
+  QueriesAndKeys normalise_and_turn(const QueriesAndKeys& x,
+                                    const Rotation& rotation) const override {
     const auto d = static_cast<double>(x.q.size(3));
     const HeadNorm form = {.eps = 1e-24 / d};
     const Tensor unit =
@@ -177,11 +169,14 @@ class L2 : public UnitLength {
 
 QueriesAndKeys QKNorm::forward(const QueriesAndKeys& x, const Rotation& rotation) const {
   if (!rotation.defined()) return normalise(x);
-  const auto turned = [&](const QueriesAndKeys& u) {
-    return QueriesAndKeys{rotated(u.q, rotation, config_), rotated(u.k, rotation, config_)};
-  };
-  return config_.qk_norm_order == QKNormOrder::before_rope ? turned(normalise(x))
-                                                           : normalise(turned(x));
+  if (config_.qk_norm_order == QKNormOrder::after_rope)
+    return normalise(turned(x, rotation, config_));
+  const bool is_plain_rope = !config_.adjacent_pairs && config_.rotary_share == 1;
+  return is_plain_rope ? normalise_and_turn(x, rotation) : turned(normalise(x), rotation, config_);
+}
+
+QueriesAndKeys QKNorm::normalise_and_turn(const QueriesAndKeys& x, const Rotation& rotation) const {
+  return turned(normalise(x), rotation, config_);
 }
 
 double QKNorm::scale() const {

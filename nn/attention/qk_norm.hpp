@@ -28,6 +28,9 @@ class QKNorm : public Module {
 
  protected:
   virtual QueriesAndKeys normalise(const QueriesAndKeys& x) const { return x; }
+  // That and then plain RoPE. A form whose kernel can do both in one pass overrides it.
+  virtual QueriesAndKeys normalise_and_turn(const QueriesAndKeys& x,
+                                            const Rotation& rotation) const;
 
   GPTConfig config_;
 };

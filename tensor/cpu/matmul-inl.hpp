@@ -19,7 +19,7 @@ class Packer {
 
   Packer(int64_t depth, int64_t width)
       : depth_(depth),
-        memory_(allocate((depth * (width + 2 * band) + panel) * size_of(dtype_of<T>))),
+        memory_(allocate(depth * (width + 2 * band) * size_of(dtype_of<T>))),
         panels_(static_cast<T*>(memory_.get())),
         widened_(panels_ + depth * width),
         strips_(widened_ + depth * band) {}

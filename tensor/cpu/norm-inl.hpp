@@ -97,7 +97,7 @@ class NormRows {
 // So the usual size of a small model's head is given to `kernel` as a constant.
 template <class T, class Kernel>
 void with_width(int64_t width, const Kernel& kernel) {
-  if constexpr (lanes_of < T >> 1) {
+  if constexpr (lanes_of<T> != 1) {
     if (width == 32) return kernel(std::integral_constant<int64_t, 32>());
   }
   kernel(width);
