@@ -3,11 +3,11 @@ option(CLEARHEAD_CUDA "Build the CUDA back end" ${CUDAToolkit_FOUND})
 set(CLEARHEAD_CUDA_ARCHITECTURES "75;80;90" CACHE STRING
   "The cards to build for, with PTX for those after the last; or native, for the card present")
 
-set(host_sources accounts.cpp attention.cpp cublas.cpp gradient_sum.cpp graph.cpp matmul.cpp
-  matmul_fp8.cpp memory.cpp runtime.cpp transfer.cpp
+set(host_sources accounts.cpp attention.cpp cublas.cpp cublas_lt.cpp gradient_sum.cpp graph.cpp
+  matmul.cpp matmul_bias.cpp matmul_fp8.cpp memory.cpp runtime.cpp transfer.cpp
   schedule/fusions.cpp schedule/queue.cpp schedule/scheduler.cpp schedule/work.cpp)
-set(kernel_sources adamw attention_softmax chores elementwise flash flash_backward fp8 indexing norm
-  norm_in_registers reduce softmax streaming)
+set(kernel_sources adamw attention_softmax chores column_sums elementwise flash flash_backward fp8
+  indexing norm norm_in_registers reduce softmax streaming)
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(TRANSFORM kernel_sources REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/kernels/\\0.cu")
 

@@ -15,7 +15,8 @@ inline double bytes_of(const SoftmaxRows& rows) {
   return bytes_of(rows.max) + bytes_of(rows.sum) + bytes_of(rows.entropy);
 }
 inline double bytes_of(const NormInputs& in) {
-  return bytes_of(in.x) + bytes_of(in.gain) + bytes_of(in.cos) + bytes_of(in.sin);
+  return bytes_of(in.x) + bytes_of(in.gain) + bytes_of(in.bias) + bytes_of(in.cos) +
+         bytes_of(in.sin);
 }
 inline double bytes_of(const AttentionInputs& in) {
   return bytes_of(in.q) + bytes_of(in.k) + bytes_of(in.v) + bytes_of(in.mask);

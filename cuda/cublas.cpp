@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "cuda/cuda.hpp"
 #include "cuda/runtime.hpp"
 #include "tensor/error.hpp"
 
@@ -28,8 +29,7 @@ void* find_in_cublas(const char* name) {
 
 void check_cublas(cublasStatus_t status, const char* name) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  auto* const explain =
-      reinterpret_cast<decltype(cublasGetStatusString)*>(find_in_cublas("cublasGetStatusString"));
+  auto* const explain = FIND_IN_CUBLAS(cublasGetStatusString);
   throw Failure(fmt::format("{} failed: {}", name, explain(status)));
 }
 
@@ -40,6 +40,11 @@ const Workspace& cublas_workspace() {
     return made;
   }();
   return workspace;
+}
+
+cublasComputeType_t compute_type(DType dtype) {
+  if (dtype == DType::f64) return CUBLAS_COMPUTE_64F;
+  return dtype == DType::f32 && tf32() ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
 }  // namespace clearhead::gpu

@@ -11,13 +11,9 @@ namespace clearhead::gpu {
 void* find_in_cublas(const char* name);
 void check_cublas(cublasStatus_t status, const char* name);
 
-template <class Function, class... Arguments>
-void call_cublas(const char* name, Arguments... arguments) {
-  check_cublas(reinterpret_cast<Function*>(find_in_cublas(name))(arguments...), name);
-}
-
-// Calls a function of the loaded library, with the types that the header declares for it.
-#define CALL_CUBLAS(function, ...) call_cublas<decltype(function)>(#function, __VA_ARGS__)
+// A function of the loaded library, with the types that the header declares for it.
+#define FIND_IN_CUBLAS(function) reinterpret_cast<decltype(function)*>(find_in_cublas(#function))
+#define CALL_CUBLAS(function, ...) check_cublas(FIND_IN_CUBLAS(function)(__VA_ARGS__), #function)
 
 // With a workspace of ours, neither allocates anything while a step is recorded.
 struct Workspace {
@@ -30,5 +26,7 @@ inline cudaDataType cublas_type(DType dtype) {
   if (dtype == DType::bf16) return CUDA_R_16BF;
   return dtype == DType::f32 ? CUDA_R_32F : CUDA_R_64F;
 }
+
+cublasComputeType_t compute_type(DType dtype);
 
 }  // namespace clearhead::gpu

@@ -22,11 +22,6 @@ cublasHandle_t open_cublas() {
   return handle;
 }
 
-cublasComputeType_t compute_type(DType dtype) {
-  if (dtype == DType::f64) return CUBLAS_COMPUTE_64F;
-  return dtype == DType::f32 && tf32() ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-}
-
 // How to hand cuBLAS the transpose of a matrix. It reads by columns, so a row-major matrix is its
 // own transpose as it lies, and a column-major one needs CUBLAS_OP_T. Neither is copied.
 struct Transpose {

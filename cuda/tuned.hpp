@@ -12,9 +12,17 @@ namespace clearhead::gpu {
 // kernels/streaming.cu
 bool stream_fill(double value, Array out);
 bool stream_copy(Array x, Array out);
+bool stream_unary(Unary op, Array x, Array out);
 bool stream_binary(Binary op, Array a, Array b, Array out);
 bool stream_swiglu(Array gate, Array up, Array y);
 bool stream_swiglu_backward(Array gate, Array up, Array dy, Array dgate, Array dup);
+
+// kernels/column_sums.cu. As a Backend's reduce: x is [outer, n, inner].
+bool sum_columns(const Array& x, const Array& out);
+
+// matmul_bias.cpp. out = a · b + bias for matrices, which must pass the first function.
+bool can_add_bias(const Array& a, const Array& b, const Array& bias, const Array& out);
+void matmul_with_bias(const Array& a, const Array& b, const Array& bias, const Array& out);
 
 // kernels/norm_in_registers.cu. The residual stream's additions and casts can share a norm's pass.
 struct NormPass {

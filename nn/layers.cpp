@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "autograd/anomaly.hpp"
-#include "nn/ops.hpp"
+#include "nn/ops/fused.hpp"
 #include "tensor/create.hpp"
 
 namespace clearhead {
@@ -55,7 +55,7 @@ Norm::Norm(const GPTConfig& config)
 Tensor Norm::forward(const Tensor& x, std::optional<DType> result) const {
   const Tensor whole = whole_gain(gain, from_zero_);
   if (centred_ || bias.defined())
-    return layer_norm(x, whole, bias, eps_).to(result.value_or(x.dtype()));
+    return layer_norm_in(result.value_or(x.dtype()), x, whole, bias, eps_);
   return rms_norm(x, whole, eps_, result);
 }
 

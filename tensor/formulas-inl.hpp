@@ -24,6 +24,24 @@ CLEARHEAD_PORTABLE V sigmoid(V x) {
   return V(1) / (V(1) + exp(-x));
 }
 
+// GELU is x · Φ(x). Its approximation is ½ x (1 + tanh ½u), which is x · σ(u).
+template <class V>
+CLEARHEAD_PORTABLE V normal_distribution(V x) {
+  return V(0.5) * erfc(x * V(-0.70710678118654752));
+}
+
+template <class V>
+CLEARHEAD_PORTABLE V gelu_tanh_argument(V x) {
+  return V(1.5957691216057307) * (x + V(0.044715) * x * x * x);
+}
+
+// The derivative, given s = σ(u). `spread` comes first, so that it is 0 before x² can be ∞.
+template <class V>
+CLEARHEAD_PORTABLE V gelu_tanh_slope(V x, V s) {
+  const V spread = s * (V(1) - s) * x;
+  return s + V(1.5957691216057307) * (spread + V(3 * 0.044715) * spread * x * x);
+}
+
 // Rounds to a small floating format. Between two powers of two its values are evenly spaced, at
 // `precision` times the lower one; below the smallest normal the spacing stops shrinking.
 template <class V>
@@ -50,10 +68,8 @@ CLEARHEAD_PORTABLE V apply(Unary op, V x) {
     case Unary::sigmoid: return sigmoid(x);
     case Unary::relu: return maximum(x, V(0));
     case Unary::silu: return x * sigmoid(x);
-    // x · Φ(x), and its approximation, in which ½ (1 + tanh u) is written as sigmoid(2u).
-    case Unary::gelu: return V(0.5) * x * erfc(x * V(-0.70710678118654752));
-    case Unary::gelu_tanh:
-      return x * sigmoid(V(1.5957691216057307) * (x + V(0.044715) * x * x * x));
+    case Unary::gelu: return x * normal_distribution(x);
+    case Unary::gelu_tanh: return x * sigmoid(gelu_tanh_argument(x));
     case Unary::round_e4m3: return round_to_format(x, V(0x1p-3), V(0x1p-6), V(448));
     case Unary::round_e5m2: return round_to_format(x, V(0x1p-2), V(0x1p-14), V(57344));
   }
@@ -73,6 +89,8 @@ CLEARHEAD_PORTABLE V apply_exact(Binary op, V a, V b) {
     case Binary::less_equal: return select(a <= b, V(1), V(0));
     case Binary::equal: return select(a == b, V(1), V(0));
     case Binary::not_equal: return select(a == b, V(0), V(1));
+    case Binary::gelu_backward:
+    case Binary::gelu_tanh_backward:
     case Binary::divide:
     case Binary::pow: break;  // their results are never whole numbers
   }
@@ -82,6 +100,10 @@ CLEARHEAD_PORTABLE V apply_exact(Binary op, V a, V b) {
 template <class V>
 CLEARHEAD_PORTABLE V apply(Binary op, V a, V b) {
   if (op == Binary::divide) return a / b;
+  if (op == Binary::gelu_backward)
+    return a * (normal_distribution(b) + b * exp(V(-0.5) * b * b) * V(0.39894228040143268));
+  if (op == Binary::gelu_tanh_backward)
+    return a * gelu_tanh_slope(b, sigmoid(gelu_tanh_argument(b)));
   return op == Binary::pow ? pow(a, b) : apply_exact(op, a, b);
 }
 

@@ -38,6 +38,8 @@ enum class Binary : std::uint8_t {
   less_equal,
   equal,
   not_equal,
+  gelu_backward,  // of dy and x
+  gelu_tanh_backward,
 };
 
 enum class Reduction : std::uint8_t { sum, l2_norm, max, min, argmax, largest_magnitude };
@@ -52,7 +54,7 @@ struct Fp8Matrix {
   bool is_e5m2 = false;     // or else e4m3
 };
 
-// y = rotate(x̂ · gain) for each row, where x̂ = c / √(mean(c²) + eps),
+// y = rotate(x̂ · gain + bias) for each row, where x̂ = c / √(mean(c²) + eps),
 // and c is x (RMSNorm) or x − mean(x) (LayerNorm).
 struct NormInputs {
   Array x;         // [..., d]
@@ -60,6 +62,7 @@ struct NormInputs {
   Array cos, sin;  // x's leading axes and then d/2, or absent: RoPE in the same pass
   double eps = 0;
   bool centred = false;
+  Array bias = {};  // [d], or absent; the backward pass does not need it
 };
 
 // logits = mask(cap(scale · q kᵀ)), where cap(s) = softcap · tanh(s / softcap).

@@ -30,6 +30,13 @@ Tensor from_result(std::string_view name, Unary op, const Tensor& x, Chain chain
   return record(name, y, {x}, save(y), chain);
 }
 
+// A long chain makes many passes over memory. Unless it is being recorded, a kernel makes one.
+Tensor chain_in_one_pass(Binary op, const Tensor& dy, const Tensor& x) {
+  Tensor dx = raw::recycle(x);
+  backend(x).binary(op, dy, x, dx);
+  return dx;
+}
+
 Tensor flat(const Tensor& dy, const Tensor& /*x*/) { return zeros_like(dy); }
 
 }  // namespace
@@ -102,6 +109,7 @@ Tensor silu(const Tensor& x) {
 // y = x · Φ(x), so y′ = Φ(x) + x · φ(x), with the normal distribution Φ and its density φ.
 Tensor gelu(const Tensor& x) {
   return from_input("gelu", Unary::gelu, x, [](auto& dy, auto& x) {
+    if (!grad_enabled()) return chain_in_one_pass(Binary::gelu_backward, dy, x);
     const Tensor distribution = 0.5 * (1 + erf(x / std::numbers::sqrt2));
     const Tensor density = exp(-0.5 * x * x) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
     return dy * (distribution + x * density);
@@ -111,6 +119,7 @@ Tensor gelu(const Tensor& x) {
 // y = x · σ(u), where u = √(8/π) · (x + 0.044715 x³).
 Tensor gelu_tanh(const Tensor& x) {
   return from_input("gelu_tanh", Unary::gelu_tanh, x, [](auto& dy, auto& x) {
+    if (!grad_enabled()) return chain_in_one_pass(Binary::gelu_tanh_backward, dy, x);
     constexpr double slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
     const Tensor s = sigmoid(slope * (x + 0.044715 * x * x * x));
     const Tensor spread = s * (1 - s) * x;  // first, so that it is 0 before x² can be ∞

@@ -114,6 +114,7 @@ void CudaBackend::copy(const Array& x, const Array& out) {
 }
 
 void CudaBackend::unary(Unary op, const Array& x, const Array& out) {
+  if (stream_unary(op, x, out)) return;
   in_floats({x.dtype, out.dtype},
             [&]<class T>(T) { launch_with<T>("unary", unary_kernel<T>, op, x, out); });
 }

@@ -104,10 +104,11 @@ template <class T>
 __global__ void norm_kernel(NormInputs in, Array y) {
   if (team_number() >= y.rows()) return;
   const NormRow<T> row(in, team_number());
-  const Row y_row = row_of(y, team_number());
+  const Row y_row = row_of(y, team_number()), bias = row_of(in.bias, 0);
   for_my_packs<T>(row.half, [&](int64_t column) {
-    store_twin<T>(y_row, column,
-                  row.angles.turn(row.x_hat(column) * row.gain(column), column, T(1)));
+    Twin<T> values = row.x_hat(column) * row.gain(column);
+    if (bias.present()) values = values + load_twin<T>(bias, column);
+    store_twin<T>(y_row, column, row.angles.turn(values, column, T(1)));
   });
 }
 

@@ -25,8 +25,8 @@ struct Lattice {
   }
 
   __device__ Stored* at(RowPlace row) const {
-    return data + size_t{row.along[0]} * strides[0] + size_t{row.along[1]} * strides[1] +
-           size_t{row.along[2]} * strides[2];
+    return data +
+           (row.along[0] * strides[0] + row.along[1] * strides[1] + row.along[2] * strides[2]);
   }
 
   Stored* data;
@@ -45,10 +45,11 @@ struct NormArguments {
         cos(pass.in.cos),
         sin(pass.in.sin),
         gain(static_cast<const float*>(pass.in.gain.data)),
+        bias(static_cast<const float*>(pass.in.bias.data)),
         rows(static_cast<unsigned>(pass.y.rows())),
         width(static_cast<unsigned>(pass.y.columns())),
-        middle(Heads ? static_cast<unsigned>(pass.y.shape[1]) : 1),
-        inner(Heads ? static_cast<unsigned>(pass.y.shape[2]) : 1),
+        middle(Heads ? pass.y.shape[1] : 1),
+        inner(Heads ? pass.y.shape[2] : 1),
         per_column(1 / static_cast<float>(width)),
         eps(static_cast<float>(pass.in.eps)),
         centred(pass.in.centred) {}
@@ -113,8 +114,9 @@ struct NormArguments {
   Lattice<Addend> addend;
   Lattice<Y> y, rounded;
   Lattice<float> cos, sin;
-  const float* gain;
-  unsigned rows, width, middle, inner;
+  const float *gain, *bias;
+  unsigned rows, width;
+  Divisor middle, inner;
   float per_column, eps;
   bool centred;
 };
@@ -133,7 +135,9 @@ __global__ void __launch_bounds__(block_threads)
   });
   in.normalise(x);
   in.for_my_columns([&](int pack, unsigned column) {
-    const Pack<float> y = in.turn(x[pack] * in.gain_at(column), row, 1);
+    Pack<float> y = x[pack] * in.gain_at(column);
+    if (in.bias != nullptr) y = y + load_pack(in.bias + column);
+    y = in.turn(y, row, 1);
     if (number < in.rows) store_pack(in.y.at(row) + column, y);
   });
 }
@@ -182,8 +186,8 @@ __global__ void __launch_bounds__(block_threads, 4)
        column += block_threads) {
     float total = 0;
 #pragma unroll 1
-    for (unsigned team = 0; team < blockDim.y; ++team) total += of_team[team * in.width + column];
-    gain_shares[size_t{blockIdx.x} * in.width + column] = total;
+    for (unsigned at = column; at < blockDim.y * in.width; at += in.width) total += of_team[at];
+    gain_shares[blockIdx.x * in.width + column] = total;
   }
 }
 
@@ -231,10 +235,10 @@ bool fits_in_registers(const NormPass& given) {
   const int64_t width = pass.y.columns();
   const auto is_f32 = [](const Array& x) { return !x.present() || x.dtype == DType::f32; };
   bool fits = tuned() && pass.y.numel() > 0 && in.gain.rank < 2 && is_f32(in.gain) &&
-              is_f32(in.cos) && is_f32(in.sin) &&
+              is_f32(in.bias) && is_f32(in.cos) && is_f32(in.sin) &&
               (!pass.result.present() || pass.result.dtype == in.x.dtype);
-  for (const Array* x :
-       {&in.x, &in.gain, &in.cos, &in.sin, &pass.y, &pass.result, &pass.addend, &pass.rounded})
+  for (const Array* x : {&in.x, &in.gain, &in.bias, &in.cos, &in.sin, &pass.y, &pass.result,
+                         &pass.addend, &pass.rounded})
     fits &= can_stream(*x) && (is_of_heads(pass) || x->rank <= 2);
   if (is_of_heads(pass)) {
     return fits && in.x.dtype == pass.y.dtype && !pass.addend.present() &&

@@ -10,7 +10,8 @@ namespace clearhead::gpu {
 namespace {
 
 struct Extent {
-  unsigned packs, per_row;
+  unsigned packs;
+  Divisor per_row;
 };
 
 struct Place {
@@ -31,9 +32,7 @@ struct Stream {
       : data(static_cast<Stored*>(x.data)),
         pitch(x.rank == 2 ? static_cast<unsigned>(x.strides[0]) : 0) {}
 
-  __device__ Stored* at(Place place) const {
-    return data + size_t{place.row} * pitch + place.column;
-  }
+  __device__ Stored* at(Place place) const { return data + (place.row * pitch + place.column); }
   __device__ Pack<float> load(Place place) const { return load_pack(at(place)); }
   __device__ void store(Place place, const Pack<float>& values) const {
     store_pack(at(place), values);
@@ -88,6 +87,23 @@ __global__ void stream_swiglu_backward_kernel(Extent extent, Stream<Stored> gate
   dup.store(mine, d * g * s);
 }
 
+template <class Stored>
+__global__ void stream_gelu_kernel(Extent extent, Stream<Stored> xs, Stream<Stored> y) {
+  const Place mine(extent);
+  if (!mine.exists) return;
+  const Pack<float> x = xs.load(mine);
+  y.store(mine, x * quick_sigmoid(gelu_tanh_argument(x)));
+}
+
+template <class Stored>
+__global__ void stream_gelu_backward_kernel(Extent extent, Stream<Stored> dy, Stream<Stored> xs,
+                                            Stream<Stored> dx) {
+  const Place mine(extent);
+  if (!mine.exists) return;
+  const Pack<float> x = xs.load(mine);
+  dx.store(mine, dy.load(mine) * gelu_tanh_slope(x, quick_sigmoid(gelu_tanh_argument(x))));
+}
+
 // Makes each of them a matrix, if they all can be.
 bool as_matrices(std::initializer_list<Array*> arrays) {
   sort_rows(arrays);
@@ -100,9 +116,18 @@ bool as_matrices(std::initializer_list<Array*> arrays) {
 template <class Kernel, class... Arguments>
 void launch_stream(Label label, Kernel kernel, const Array& out, const Arguments&... arguments) {
   const Extent extent = {static_cast<unsigned>(out.numel() / pack_size<float>),
-                         static_cast<unsigned>(out.columns() / pack_size<float>)};
+                         Divisor(out.columns() / pack_size<float>)};
   launch(label, kernel, {divide_up(extent.packs, block_threads), dim3(block_threads)}, extent,
          arguments...);
+}
+
+bool stream_gelu_backward(Array dy, Array x, Array dx) {
+  if (dy.dtype != dx.dtype || x.dtype != dx.dtype || !as_matrices({&dx, &dy, &x})) return false;
+  as_stored(dx.dtype, [&]<class S>(S) {
+    launch_stream({"gelu_backward", 3 * bytes_of(dx)}, stream_gelu_backward_kernel<S>, dx,
+                  Stream<S>(dy), Stream<S>(x), Stream<S>(dx));
+  });
+  return true;
 }
 
 }  // namespace
@@ -125,7 +150,17 @@ bool stream_copy(Array x, Array out) {
   return true;
 }
 
+bool stream_unary(Unary op, Array x, Array out) {
+  if (op != Unary::gelu_tanh || x.dtype != out.dtype || !as_matrices({&out, &x})) return false;
+  as_stored(out.dtype, [&]<class S>(S) {
+    launch_stream({"gelu", 2 * bytes_of(out)}, stream_gelu_kernel<S>, out, Stream<S>(x),
+                  Stream<S>(out));
+  });
+  return true;
+}
+
 bool stream_binary(Binary op, Array a, Array b, Array out) {
+  if (op == Binary::gelu_tanh_backward) return stream_gelu_backward(a, b, out);
   if (a.dtype != DType::f32 || out.dtype != DType::f32) return false;
   const Label label = {"binary", total_bytes(a, b, out)};
   if (op == Binary::multiply && b.dtype == DType::f32 && bytes_of(b) == sizeof(float)) {

@@ -15,7 +15,7 @@ struct Neighbours {
 
 std::optional<Work> norm_pass(const NormPass& pass, Kind kind, const Array& gain_shares) {
   const NormInputs& in = pass.in;
-  Work work = {{in.x, in.gain, pass.addend}, {pass.result, pass.rounded, gain_shares}, {}};
+  Work work = {{in.x, in.gain, in.bias, pass.addend}, {pass.result, pass.rounded, gain_shares}, {}};
   (kind == Kind::norm ? work.writes : work.reads).push_back(pass.y);
   // A fused kernel has read only a part of its inputs when it starts to write.
   if (!fits_in_registers(pass) || any_overlap(work.reads, work.writes)) return {};
@@ -60,6 +60,25 @@ std::optional<Work> norm_backward_then_more(const Neighbours& pair) {
     return {};
   }
   return norm_pass(pass, Kind::norm_backward, pair.first.writes[2]);
+}
+
+// A product, and the addition of one row to each of its rows.
+std::optional<Work> matmul_then_bias(const Neighbours& pair) {
+  const Work &matmul = pair.first, &add = pair.second;
+  if (matmul.kind != Kind::matmul || add.kind != Kind::add || matmul.writes[0].shape[0] != 1)
+    return {};
+  Array product = add.reads[0], biases = add.reads[1], sum = add.writes[0];
+  merge_axes({&sum, &product, &biases});
+  if (!is_same(product, matmul.writes[0][0]) || biases.strides[0] != 0 ||
+      product.dtype != sum.dtype || !pair.is_private(product))
+    return {};
+  const Work work = {{matmul.reads[0][0], matmul.reads[1][0], biases[0]}, {sum}, [](const Work& w) {
+                       matmul_with_bias(w.reads[0], w.reads[1], w.reads[2], w.writes[0]);
+                     }};
+  if (!can_add_bias(work.reads[0], work.reads[1], work.reads[2], sum) ||
+      any_overlap(work.reads, work.writes) || overlap(biases, product))
+    return {};
+  return work;
 }
 
 std::optional<Work> loss_then_its_gradient(const Neighbours& pair) {
@@ -122,8 +141,8 @@ bool fuse(Queue& queue, size_t& head) {
     const Neighbours pair = {queue.waiting()[head], queue.waiting()[later], [&](const Array& x) {
                                return !queue.has_other_users(x, head, later);
                              }};
-    for (const auto fusion :
-         {add_then_norm, write_in_place_of_copy, norm_backward_then_more, loss_then_its_gradient}) {
+    for (const auto fusion : {add_then_norm, write_in_place_of_copy, norm_backward_then_more,
+                              matmul_then_bias, loss_then_its_gradient}) {
       std::optional<Work> joined = fusion(pair);
       if (joined && queue.join(head, later, std::move(*joined))) return true;
     }

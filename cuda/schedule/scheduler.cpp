@@ -119,7 +119,10 @@ class Scheduler final : public Backend {
   }
 
   void matmul(const Array& a, const Array& b, bool accumulate, const Array& out) override {
-    schedule_whole({a, b}, {out}, [=] { kernels().matmul(a, b, accumulate, out); });
+    schedule({{a, b},
+              {out},
+              [=](const Work&) { kernels().matmul(a, b, accumulate, out); },
+              accumulate ? Kind::other : Kind::matmul});
   }
 
   bool matmul_fp8(const Fp8Matrix& a, const Fp8Matrix& b, const Array& out) override {
@@ -138,7 +141,7 @@ class Scheduler final : public Backend {
   }
 
   void norm(const NormInputs& in, const Array& y) override {
-    schedule({{in.x, in.gain, in.cos, in.sin},
+    schedule({{in.x, in.gain, in.bias, in.cos, in.sin},
               {y},
               [=](const Work&) { kernels().norm(in, y); },
               Kind::norm,

@@ -16,6 +16,7 @@ struct Work {
     other,
     copy,
     add,
+    matmul,  // that does not accumulate
     norm,
     norm_backward,
     cross_entropy,

@@ -25,8 +25,12 @@ struct NormKind {
   bool centred;
   bool allows_gain_by_head = false;
 };
+// The twin's inputs are {x, gain, cos, sin, bias}.
 Tensor fused_norm(NormKind kind, const Tensor& x, const Tensor& gain, const Rotation& rotation,
-                  DType result, Twin twin);
+                  DType result, Twin twin, const Tensor& bias = {});
+// layer_norm.cpp. The kernel rounds its result to this dtype.
+Tensor layer_norm_in(DType result, const Tensor& x, const Tensor& gain, const Tensor& bias,
+                     double eps);
 
 // checks.cpp. Each refuses arguments that do not fit, and says why.
 void require_rows(std::string_view op, const Tensor& x);

@@ -2,12 +2,23 @@
 #include "nn/ops/fused.hpp"
 
 namespace clearhead {
+namespace {
+
+// A sum of bf16 is not rounded to bf16 again.
+Tensor sum_of_rows(const Tensor& x) {
+  const Tensor sum = raw::reduce(Reduction::sum, raw::reshape(x, as_rows(x.shape())), {true, false},
+                                 arithmetic_dtype(x.dtype()));
+  return raw::reshape(sum, {x.size(-1)});
+}
+
+}  // namespace
 
 Tensor fused_norm(NormKind kind, const Tensor& x, const Tensor& gain, const Rotation& rotation,
-                  DType result, Twin twin) {
+                  DType result, Twin twin, const Tensor& bias) {
   require_rows(kind.name, x);
   const bool by_head = kind.allows_gain_by_head && gain.defined() && gain.rank() == 2;
   require_one_per_channel(kind.name, "gain", x, by_head ? select(detach(gain), 0, 0) : gain);
+  require_one_per_channel(kind.name, "bias", x, bias);
   require(kind.eps >= 0, "{}: eps cannot be {}", kind.name, kind.eps);
   const auto inputs = [kind](const Tensor& x, const Tensor& gain, const Tensor& cos,
                              const Tensor& sin) -> NormInputs {
@@ -16,16 +27,18 @@ Tensor fused_norm(NormKind kind, const Tensor& x, const Tensor& gain, const Rota
             kind.eps, kind.centred};
   };
   const Tensor y = raw::empty_in_order(x, result);
-  backend(x).norm(inputs(x, gain, rotation.cos, rotation.sin), y);
+  NormInputs with_bias = inputs(x, gain, rotation.cos, rotation.sin);
+  with_bias.bias = bias;
+  backend(x).norm(with_bias, y);
   return record(
-      kind.name, y, {x, gain, rotation.cos, rotation.sin},
+      kind.name, y, {x, gain, rotation.cos, rotation.sin, bias},
       save(x, gain, rotation.cos, rotation.sin),
       [inputs](const Tensor& dy, const Tensor& x, const Tensor& gain, const Tensor& cos,
-               const Tensor& sin) {
+               const Tensor& sin, const Needs& needs) {
         const Tensor dx = raw::empty_in_order(x);
         const Tensor dgain = gain.defined() ? empty_like(gain) : Tensor();
         backend(x).norm_backward(inputs(x, gain, cos, sin), dy, dx, dgain);
-        return Tensors{dx, dgain, {}, {}};
+        return Tensors{dx, dgain, {}, {}, needs[4] ? sum_of_rows(dy) : Tensor()};
       },
       std::move(twin));
 }

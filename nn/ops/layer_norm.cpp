@@ -7,15 +7,12 @@ namespace {
 
 Tensor centred(const Tensor& x) { return widened(x) - mean(widened(x), {-1}, keep_dims); }
 
-Tensor with_bias(const Tensor& y, const Tensor& bias) {
-  require_one_per_channel("layer_norm", "bias", y, bias);
-  return bias.defined() ? (y + bias).to(y.dtype()) : y;
-}
-
 }  // namespace
 
 Tensor composed::layer_norm(const Tensor& x, const Tensor& gain, const Tensor& bias, double eps) {
-  return with_bias(composed::rms_norm(centred(x), gain, eps), bias).to(x.dtype());
+  require_one_per_channel("layer_norm", "bias", x, bias);
+  const Tensor y = composed::rms_norm(centred(x), gain, eps);
+  return (bias.defined() ? y + bias : y).to(x.dtype());
 }
 
 // Shifting x leaves y unchanged too, so dx also loses its mean, which is mean(g) / r.
@@ -26,10 +23,15 @@ Tensors by_hand::layer_norm_backward(const Tensor& dy, const Tensor& x, const Te
 }
 
 Tensor layer_norm(const Tensor& x, const Tensor& gain, const Tensor& bias, double eps) {
+  return layer_norm_in(x.dtype(), x, gain, bias, eps);
+}
+
+Tensor layer_norm_in(DType result, const Tensor& x, const Tensor& gain, const Tensor& bias,
+                     double eps) {
   const auto twin = [eps](const Tensors& in) {
-    return composed::layer_norm(in[0], in[1], {}, eps);
+    return composed::layer_norm(in[0], in[1], in[4], eps);
   };
-  return with_bias(fused_norm({"layer_norm", eps, true}, x, gain, {}, x.dtype(), twin), bias);
+  return fused_norm({"layer_norm", eps, true}, x, gain, {}, result, twin, bias);
 }
 
 }  // namespace clearhead

@@ -107,6 +107,8 @@ template <class T>
 void norm_kernel(NormInputs in, Array y) {
   const Gains<T> gains(in);
   in.gain = gains.over_x;
+  RowBuffer<T> bias(in.bias.present() ? y.columns() : 0);
+  if (in.bias.present()) read_elements(in.bias, 0, y.columns(), bias.data());
   sort_rows({&in.x, &in.gain, &in.cos, &in.sin, &y});
   parallel_rows(in.x, [&](const Block& block) {
     with_width<T>(block.columns, [&](auto width) {
@@ -121,6 +123,8 @@ void norm_kernel(NormInputs in, Array y) {
           const Vector<T> x_hat = at(c) * inverse_r;
           at.put(y_row, x_hat * at(gain));
         });
+        if (in.bias.present())
+          for_lanes<T>(width, [&](auto at) { at.put(y_row, at(y_row) + at(bias.data())); });
         if (in.cos.present()) rows.rotate_next(y_row, 1, width, y_row);
         ys.commit();
       }

@@ -1,7 +1,7 @@
 // Counts the launches of one training step and the bytes that they move, with no card.
 //
-//   cuda_budget            each preset, in f32 and bf16
-//   cuda_budget PRESET     that one in bf16, kernel by kernel
+//   cuda_budget            each preset, and GPT-2
+//   cuda_budget NAME       that one in bf16, kernel by kernel
 #include "lab/training/trainer.hpp"
 #include "tensor/backend.hpp"
 #include "tensor/create.hpp"
@@ -11,7 +11,7 @@ namespace {
 
 using namespace clearhead;
 
-void count_step(Preset preset, const char* name, Precision dtype, bool by_kernel) {
+void count_step(Preset preset, std::string_view name, Precision dtype, bool by_kernel) {
   RunSetup run;
   run.preset = preset;
   run.dtype = dtype;
@@ -19,6 +19,11 @@ void count_step(Preset preset, const char* name, Precision dtype, bool by_kernel
   if (preset == Preset::base) {
     run.batch = 32;
     run.vocabulary = 50257;
+  }
+  if (name == "gpt2") {
+    run.family = name;
+    run.model.mlp = 3072;
+    run.read_sources();
   }
   Trainer trainer(run);
   const RunSetup& settings = trainer.settings();
@@ -42,8 +47,10 @@ int main(int count, char** words) try {
   emulator::settings().memory_bytes = int64_t{80} << 30;
   fmt::print("{:<8}{:<8}{:>5}{:>12}{:>9}{:>11}\n", "preset", "dtype", "batch", "kernels",
              "launches", "GB moved");
-  for (const auto& [preset, name] :
-       {std::pair(Preset::tiny, "tiny"), {Preset::small, "small"}, {Preset::base, "base"}}) {
+  for (const auto& [preset, name] : {std::pair(Preset::tiny, "tiny"),
+                                     {Preset::small, "small"},
+                                     {Preset::base, "base"},
+                                     {Preset::base, "gpt2"}}) {
     if (count > 1 && std::string_view(words[1]) != name) continue;
     if (count == 1 && preset != Preset::base) count_step(preset, name, Precision::f32, false);
     count_step(preset, name, Precision::bf16, count > 1);

@@ -146,6 +146,23 @@ TEST_SUITE("training") {
     }
   }
 
+  TEST_CASE("GPT-2's block follows the CPU, with its biases and GELU fused") {
+    RunSetup run = small_run(Device::cuda);
+    run.family = "gpt2";
+    run.model = {.layers = 1, .width = 64, .heads = 2, .mlp = 72, .context = 44};
+    run.batch = 3;
+    run.steps = 3;
+    run.optimizer = OptimizerKind::sgd;
+    run.read_sources();
+    check_trains_like_cpu(run, 1e-4);
+    run.dtype = Precision::bf16;
+    check_trains_like_cpu(run, 0x1p-6);
+    Trainer trainer(run);
+    const auto costs = gpu::profile_kernels([&] { take_step(trainer, 0); });
+    CHECK(costs.at("matmul with a bias").launches == 4);
+    CHECK(costs.at("gelu_backward").launches == 1);
+  }
+
   TEST_CASE("FP8 follows the CPU, through cuBLASLt") {
     RunSetup run = small_run(Device::cuda);
     run.model = {.layers = 1, .width = 32, .heads = 2, .mlp = 32, .context = 8};

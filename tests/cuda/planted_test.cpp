@@ -18,7 +18,7 @@ std::vector<Experiment> experiments_with_barriers() {
       },
       attention_experiment({1, 1, 1, 40, 40, 40, 40, true}, DType::bf16),
       [](Trial& t) {
-        const Tensor x = t.normal({80, 64}, DType::f32), gain = t.normal({64}, DType::f32);
+        const Tensor x = t.normal({80, 128}, DType::f32), gain = t.normal({128}, DType::f32);
         t.kernels.norm_backward({x, gain, {}, {}, 1e-6}, x, empty_like(x),
                                 t.watch(empty_like(gain)));
       },
@@ -64,7 +64,7 @@ TEST_SUITE("planted") {
         ++planted;
       }
     }
-    CHECK(planted == 10);  // as many as cuda/kernels has
+    CHECK(planted == 11);  // as many as cuda/kernels has
   }
 
   TEST_CASE("a missing wait for cp.async, or a wrong layout for the tensor cores, is caught") {

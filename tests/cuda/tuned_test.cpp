@@ -66,7 +66,8 @@ TEST_SUITE("tuned") {
             const bool centred = width % 64 != 0;
             const Tensor x = t.normal({2, 19, width}, DType::f32),
                          gain = t.normal({width}, DType::f32), dy = t.normal(x.shape(), narrow);
-            t.kernels.norm({x, gain, {}, {}, 0.01, centred}, t.output(x.shape(), narrow));
+            const Tensor bias = centred ? t.normal({width}, DType::f32) : Tensor();
+            t.kernels.norm({x, gain, {}, {}, 0.01, centred, bias}, t.output(x.shape(), narrow));
             const Tensor dx = t.output(x.shape(), DType::f32);
             t.kernels.norm_backward({x, gain, {}, {}, 0.01, centred}, dy, dx,
                                     t.output({width}, DType::f32));
@@ -89,13 +90,59 @@ TEST_SUITE("tuned") {
     }
   }
 
+  TEST_CASE("GELU and its gradient, far into both tails") {
+    for (const DType dtype : {DType::f32, DType::bf16}) {
+      for (const double scale : {1.0, 10.0, 1e30}) {
+        compare_with_cpu([&](Trial& t) {
+          const Tensor x = raw::slice(t.normal({37, 48}, dtype, scale), 1, 8, 32);
+          t.kernels.unary(Unary::gelu_tanh, x, t.output(x.shape(), dtype));
+          for (const Binary op : {Binary::gelu_backward, Binary::gelu_tanh_backward})
+            t.kernels.binary(op, t.normal(x.shape(), dtype), x, t.output(x.shape(), dtype));
+        });
+      }
+    }
+  }
+
+  TEST_CASE("columns are summed in one launch, or in two if they are long") {
+    for (const DType dtype : {DType::f32, DType::bf16}) {
+      for (const auto& [rows, columns] : {std::pair(1, 8200), {131, 72}, {531, 136}, {65541, 8}}) {
+        check_step(rows > 256 ? 2 : 1, [&, rows = rows, columns = columns](Trial& t) {
+          const Tensor x = raw::slice(t.normal({1, rows, columns + 8}, dtype), 2, 0, columns);
+          return [=, &t, sums = t.output({1, columns}, DType::f32)] {
+            t.kernels.reduce(Reduction::sum, x, sums);
+          };
+        });
+      }
+    }
+  }
+
+  TEST_CASE("a bias joins its product, unless the product is kept or the addend is no bias") {
+    for (const DType dtype : {DType::f32, DType::bf16}) {
+      for (const std::string_view kind : {"bias", "kept", "positions", "odd"}) {
+        INFO(kind);
+        check_step(kind == "bias" ? 1 : 2, [&](Trial& t) {
+          const int64_t width = kind == "odd" ? 61 : 64;
+          const Tensor x = t.normal({2, 70, 24}, dtype), weight = t.normal({width, 24}, dtype);
+          const Tensor addend = t.normal({kind == "positions" ? 70 : 1, width}, dtype);
+          const Tensor sum = t.watch(empty({2, 70, width}, dtype, t.device));
+          return [=, &t] {
+            const Tensor product = linear(x, weight);
+            t.kernels.binary(Binary::add, kind == "kept" ? t.watch(product) : product,
+                             raw::expand(addend, sum.shape()), sum);
+          };
+        });
+      }
+    }
+  }
+
   TEST_CASE("a residual addition joins the next norm") {
     check_step(1, [](Trial& t) {
       const Tensor x = t.normal({2, 70, 64}, DType::f32), branch = t.normal(x.shape(), DType::bf16);
       const Tensor sum = t.watch(empty_like(x)), y = t.watch(empty_like(branch));
+      const Tensor bias = t.normal({64}, DType::f32);
       return [=, &t] {
         t.kernels.binary(Binary::add, x, branch, sum);
-        t.kernels.norm({sum, {}, {}, {}, 1e-6}, y);
+        t.kernels.norm({sum, {}, {}, {}, 1e-6, true, bias}, y);
       };
     });
   }

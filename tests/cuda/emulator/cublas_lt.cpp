@@ -1,4 +1,5 @@
-// Stands in for cuBLASLt's FP8 product: D = α · scale_A · scale_B · Aᵀ · B, column-major.
+// Stands in for cuBLASLt: D = α · scale_A · scale_B · Aᵀ · B + bias, column-major. Only FP8 has
+// scales, and the bias has D's type and an element for each of its rows.
 #include <cublasLt.h>
 
 #include <vector>
@@ -18,6 +19,8 @@ struct cublasLtMatmulDescOpaque_t {
   bool is_in_f32;
   int32_t op_a = CUBLAS_OP_N;
   const float *a_scale = nullptr, *b_scale = nullptr;
+  uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+  const void* bias = nullptr;
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -35,6 +38,20 @@ struct Matrix : cublasLtMatrixLayoutOpaque_t {
   }
   bool is_on_device() const {
     return within_one_block(data, ((columns - 1) * leading + rows) * element_bytes());
+  }
+
+  clearhead::Array elements(const void* start) const {
+    return {const_cast<void*>(start),
+            type == CUDA_R_16BF ? clearhead::DType::bf16 : clearhead::DType::f32};
+  }
+
+  // Packed by columns.
+  std::vector<float> values() const {
+    if (is_fp8()) return decoded();
+    std::vector<float> all;
+    for (int64_t i = 0; i < rows * columns; ++i)
+      all.push_back(elements(data).get<float>(i / rows * leading + i % rows));
+    return all;
   }
 
   // Sign, exponent and fraction. The codes of NaN and ∞ are all read as NaN.
@@ -55,18 +72,17 @@ struct Matrix : cublasLtMatrixLayoutOpaque_t {
   }
 };
 
-const char* multiply_fp8(const Matrix& a, const Matrix& b, const Matrix& d, float factor) {
+const char* multiply_and_add(const Matrix& a, const Matrix& b, const Matrix& d, float factor,
+                             const void* bias) {
   if (!a.is_on_device() || !b.is_on_device() || !d.is_on_device())
     return "a matrix is not within a block of device memory";
-  const std::vector<float> left = a.decoded(), right = b.decoded();
-  const clearhead::Array out = {const_cast<void*>(d.data), d.type == CUDA_R_16BF
-                                                               ? clearhead::DType::bf16
-                                                               : clearhead::DType::f32};
+  const std::vector<float> left = a.values(), right = b.values();
+  const clearhead::Array out = d.elements(d.data), biases = d.elements(bias);
   for (int64_t j = 0; j < d.columns; ++j) {
     for (int64_t i = 0; i < d.rows; ++i) {
       float sum = 0;
       for (int64_t k = 0; k < a.rows; ++k) sum += left[i * a.rows + k] * right[j * a.rows + k];
-      out.set(i + j * d.leading, sum * factor);
+      out.set(i + j * d.leading, sum * factor + (bias != nullptr ? biases.get<float>(i) : 0));
     }
   }
   return nullptr;
@@ -96,7 +112,7 @@ cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
 
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* product, cublasComputeType_t compute,
                                         cudaDataType scale) {
-  *product = new cublasLtMatmulDescOpaque_t{compute == CUBLAS_COMPUTE_32F && scale == CUDA_R_32F};
+  *product = new cublasLtMatmulDescOpaque_t{compute != CUBLAS_COMPUTE_64F && scale == CUDA_R_32F};
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -114,6 +130,8 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t product,
     return CUBLAS_STATUS_SUCCESS;
   };
   if (attribute == CUBLASLT_MATMUL_DESC_TRANSA) return set(product->op_a);
+  if (attribute == CUBLASLT_MATMUL_DESC_EPILOGUE) return set(product->epilogue);
+  if (attribute == CUBLASLT_MATMUL_DESC_BIAS_POINTER) return set(product->bias);
   return set(attribute == CUBLASLT_MATMUL_DESC_A_SCALE_POINTER ? product->a_scale
                                                                : product->b_scale);
 }
@@ -129,20 +147,25 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
                               size_t workspace_bytes, cudaStream_t stream) {
   using emulator::within_one_block;
   const emulator::Matrix a = {*a_layout, a_data}, b = {*b_layout, b_data}, d = {*d_layout, d_data};
+  const bool has_scales =
+      within_one_block(product->a_scale, 4) && within_one_block(product->b_scale, 4);
+  const void* bias = product->epilogue == CUBLASLT_EPILOGUE_BIAS ? product->bias : nullptr;
+  const emulator::Matrix biases = {{d.type, d.rows, 1, d.rows}, bias};
   if (a.rows != b.rows || a.columns != d.rows || b.columns != d.columns ||
-      !within_one_block(workspace, workspace_bytes) || !within_one_block(product->a_scale, 4) ||
-      !within_one_block(product->b_scale, 4))
+      !within_one_block(workspace, workspace_bytes) || has_scales != a.is_fp8() ||
+      (product->epilogue == CUBLASLT_EPILOGUE_BIAS && !biases.is_on_device()))
     return CUBLAS_STATUS_INVALID_VALUE;
-  const bool has_types = a.is_fp8() && b.is_fp8() &&
-                         (a.type == CUDA_R_8F_E4M3 || b.type == CUDA_R_8F_E4M3) &&
+  const bool has_fp8_types = a.is_fp8() && b.is_fp8() && emulator::settings().capability >= 89 &&
+                             (a.type == CUDA_R_8F_E4M3 || b.type == CUDA_R_8F_E4M3);
+  const bool has_types = (has_fp8_types || (a.type == d.type && b.type == d.type)) &&
                          (d.type == CUDA_R_16BF || d.type == CUDA_R_32F) && product->is_in_f32;
-  if (emulator::settings().capability < 89 || !has_types || product->op_a != CUBLAS_OP_T ||
-      !a.is_aligned() || !b.is_aligned() || !d.is_aligned() ||
-      *static_cast<const float*>(beta) != 0)
+  if (!has_types || product->op_a != CUBLAS_OP_T || !a.is_aligned() || !b.is_aligned() ||
+      !d.is_aligned() || !biases.is_aligned() || *static_cast<const float*>(beta) != 0)
     return CUBLAS_STATUS_NOT_SUPPORTED;
   ++emulator::observed().launches;
-  const auto task = [a, b, d, scales = *product, factor = *static_cast<const float*>(alpha)] {
-    return multiply_fp8(a, b, d, factor * *scales.a_scale * *scales.b_scale);
+  const auto task = [a, b, d, bias, scales = *product, factor = *static_cast<const float*>(alpha)] {
+    return multiply_and_add(a, b, d,
+                            a.is_fp8() ? factor * *scales.a_scale * *scales.b_scale : factor, bias);
   };
   return emulator::enqueue(stream, task) == cudaSuccess ? CUBLAS_STATUS_SUCCESS
                                                         : CUBLAS_STATUS_EXECUTION_FAILED;
