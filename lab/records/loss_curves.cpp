@@ -62,7 +62,8 @@ std::string describe_blow_up(const Readings& loss) {
                           : "stopped being finite");
 }
 
-// One hard batch raises the loss for one step. Damaged weights raise it for the next too.
+// One hard batch raises the loss for one step. Damaged weights raise it for the next too. Hard
+// batches have a long tail: in healthy runs one reaches 13 times the noise, and two in a row 5.
 std::string describe_spike(const Readings& loss) {
   constexpr size_t history = 10, around = 100;
   const std::vector<double>& x = loss.values;
@@ -72,8 +73,8 @@ std::string describe_spike(const Readings& loss) {
     const double noise = noise_of(
         std::span(x).first(std::min(i + around, x.size())).subspan(i - std::min(i, around)));
     const bool lasts =
-        i + 1 < x.size() && std::min(x[i], x[i + 1]) > level + std::max(0.5, 4 * noise);
-    if (!lasts && x[i] < level + std::max(1.0, 10 * noise)) continue;
+        i + 1 < x.size() && std::min(x[i], x[i + 1]) > level + std::max(0.5, 5.5 * noise);
+    if (!lasts && x[i] < level + std::max(1.0, 15 * noise)) continue;
     return fmt::format(
         "Spike: the loss first spiked at step {}, to {:.3g} from {:.3g}, where batches differ by "
         "{:.2g}. Try a lower --lr or --beta2, or a tighter --clip.",

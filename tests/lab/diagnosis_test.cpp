@@ -28,6 +28,21 @@ void check_only(const Sentences& found, const char* start) {
 
 }  // namespace
 
+TEST_CASE("where batches differ by 0.22, one may be 3 nats worse and two 1 nat, but no more") {
+  const auto after = [](double first, double second) {
+    return diagnosis_of([=](int step, Json& line) {
+      line["loss"] = step == 1 ? 5
+                               : 2 + (step == 40   ? first
+                                      : step == 41 ? second
+                                                   : -0.4 * (step % 2));
+    });
+  };
+  CHECK(after(3, 0).empty());
+  CHECK(after(1, 1).empty());
+  check_only(after(3.5, 0), "Spike");
+  check_only(after(1.3, 1.3), "Spike");
+}
+
 TEST_CASE("a sharp head, a noisy batch and a model's own start raise no alarm") {
   CHECK(diagnosis_of([](int step, Json& line) {
           line["entropy"][0][1] = step > 5 ? 0.01 : 2;
