@@ -68,6 +68,19 @@ HWY_INLINE Floats tanh(Floats x) {
   return select(abs(x) < 10, Floats(hn::Tanh(FloatTag(), x.raw)), outside);
 }
 
+// For GELU. With t = 2 / (2 + z), erfc z = t · e^(P − z²), where P is so smooth in 1 − t that a
+// polynomial, fitted by least squares for z up to 11, is within 10⁻⁷ of it.
+HWY_INLINE Floats erfc(Floats x) {
+  const Floats z = abs(x), t = 2 / (2 + z), w = 1 - t;
+  Floats p = 0;
+#pragma GCC unroll 9
+  for (const double c : {-0.150950428, 0.643579496, -0.954541879, 0.530413125, -0.175234642,
+                         0.246169411, 0.15467811, -0.302816626, -1.25676736})
+    p = fma(p, w, c);
+  const Floats tail = t * exp(fma(p, w, -z * z));
+  return select(x < 0, 2 - tail, tail);
+}
+
 template <class T>
 using Vector = std::conditional_t<std::is_same_v<T, float>, Floats, T>;
 template <class T>
@@ -112,7 +125,6 @@ inline Floats log(Floats x) { return each_lane([](float a, float) { return std::
 inline Floats sin(Floats x) { return each_lane([](float a, float) { return std::sin(a); }, x); }
 inline Floats cos(Floats x) { return each_lane([](float a, float) { return std::cos(a); }, x); }
 inline Floats erf(Floats x) { return each_lane([](float a, float) { return std::erf(a); }, x); }
-inline Floats erfc(Floats x) { return each_lane([](float a, float) { return std::erfc(a); }, x); }
 inline Floats pow(Floats x, Floats y) { return each_lane([](float a, float b) { return std::pow(a, b); }, x, y); }
 // clang-format on
 

@@ -66,6 +66,22 @@ TEST_CASE("unary functions equal libm across their range") {
   }
 }
 
+// Rounding x / √2 alone costs x² units in the last place.
+TEST_CASE("GELU and its gradient keep their digits where they are tiny") {
+  const Tensor x = leaf(arange(2401, DType::f32) / 100 - 12), y = gelu(x);
+  backward(sum(y));
+  const Values xs = x.to_vector(), ys = y.to_vector(), slopes = x.grad().to_vector();
+  for (size_t i = 0; i < xs.size(); ++i) {
+    const double at = xs[i], allowed = 4e-7 * (1 + at * at);
+    const double distribution = std::erfc(-at / std::sqrt(2)) / 2;
+    const double density = std::exp(-at * at / 2) / std::sqrt(2 * std::numbers::pi);
+    INFO(at);
+    CHECK(std::abs(ys[i] - at * distribution) <= allowed * std::abs(at) * distribution);
+    CHECK(std::abs(slopes[i] - distribution - at * density) <=
+          allowed * (distribution + std::abs(at) * density));
+  }
+}
+
 TEST_CASE("exp does not overflow inside tanh, sigmoid or gelu") {
   const std::tuple<Tensor (*)(const Tensor&), double, double, double> cases[] = {
       {gelu, 10.5, 10.5, 1},        {gelu_tanh, 10.5, 10.5, 1}, {gelu_tanh, 0x1p70, 0x1p70, 1},
