@@ -61,7 +61,9 @@ def per_16_bytes(name: str, kernel: Kernel) -> str:
     if not name.startswith("stream_"):
         return ""
     types = re.findall(r"float|BFloat16", name) or ["float"]
-    result = types[0] if "norm_backward" in name else "float" if "add" in name else types[-1]
+    result = types[0] if "norm_backward" in name else types[-1]
+    if "add" in name or "sum" in name:
+        result = "float"
     packs = int((re.findall(r", (\d),", name) or ["1"])[0])
     return f"{kernel.instructions / packs / (2 if result == 'float' else 1):.0f}"
 
@@ -87,13 +89,12 @@ def main() -> None:
     cards = {card: assemble(card) for card in ("sm_90", "sm_80")}
     for name, kernel in sorted(cards["sm_90"].items()):
         print(row.format(name, *kernel, per_16_bytes(name, kernel)))
-    print("\nThe flash kernels also ask for shared memory as they are launched: see docs/cuda.md.")
     spilling = [
         f"{name} on {card}" for card, all in cards.items() for name in all if all[name].spilled
     ]
     if spilling:
         sys.exit("These spill registers: " + ", ".join(spilling))
-    print("No kernel spills, on sm_80 or sm_90.")
+    print("\nNo kernel spills, on sm_80 or sm_90.")
 
 
 if __name__ == "__main__":

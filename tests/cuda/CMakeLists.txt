@@ -75,4 +75,6 @@ set_tests_properties(${tests} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0
 add_test(NAME cuda.script COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/script_test.sh $<TARGET_FILE:clearhead_emulated>)
 add_test(NAME cuda.budget COMMAND cuda_budget tiny)
 set_tests_properties(cuda.budget PROPERTIES PASS_REGULAR_EXPRESSION "tuned +1[0-4][0-9] ")
-set_tests_properties(cuda.script cuda.budget PROPERTIES LABELS slow)
+add_test(NAME cuda.budget_of_gpt2 COMMAND cuda_budget gpt2)
+set_tests_properties(cuda.budget_of_gpt2 PROPERTIES PASS_REGULAR_EXPRESSION "tuned +5[0-9][0-9] +10[01]\\.")
+set_tests_properties(cuda.script cuda.budget cuda.budget_of_gpt2 PROPERTIES LABELS slow)

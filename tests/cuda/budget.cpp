@@ -40,6 +40,20 @@ void count_step(Preset preset, std::string_view name, Precision dtype, bool by_k
   cuda_backend().release_idle_memory();
 }
 
+// The assembler cannot report what a kernel asks for only as it is launched.
+void print_flash_shared_memory() {
+  fmt::print("\n{:<28}{:>10}{:>10}\n", "flash, shared bytes", "forward", "backward");
+  for (const int64_t size : {32, 64, 128}) {
+    const Tensor x = zeros({1, 1, 64, size}, DType::bf16, Device::cuda), out = empty_like(x);
+    const Tensor row = zeros({1, 1, 64}, DType::f32, Device::cuda);
+    cuda_backend().attention({x, x, x, {}}, out, {row, row, row});
+    const size_t forward = emulator::observed().dynamic_shared_bytes;
+    cuda_backend().attention_backward({x, x, x, {}}, out, {row, row, row}, x, out, out, out);
+    fmt::print("heads of {:<19}{:>10}{:>10}\n", size, forward,
+               emulator::observed().dynamic_shared_bytes);
+  }
+}
+
 }  // namespace
 
 int main(int count, char** words) try {
@@ -55,6 +69,7 @@ int main(int count, char** words) try {
     if (count == 1 && preset != Preset::base) count_step(preset, name, Precision::f32, false);
     count_step(preset, name, Precision::bf16, count > 1);
   }
+  if (count == 1 && gpu::tuned()) print_flash_shared_memory();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -69,7 +69,8 @@ struct Observations {
   int64_t waits = 0;  // of the host for the stream
   int64_t allocations = 0;
   int64_t pageable_copies = 0;
-  int64_t odd_matmuls = 0;  // large ones, with a size or a stride that is no multiple of 8
+  size_t dynamic_shared_bytes = 0;  // of the last launch
+  int64_t odd_matmuls = 0;          // large ones, with a size or a stride that is no multiple of 8
   std::vector<int64_t> all_reduces_at;  // how many launches each came after
   std::set<Barrier> barriers;           // that have been reached
 };

@@ -139,6 +139,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, KernelAddress kernel,
   const size_t allowed = shared_memory_allowed.try_emplace(kernel, 48 << 10).first->second;
   if (config.dynamicSmemBytes > allowed) return fail(cudaErrorInvalidValue);
   ++observed().launches;
+  observed().dynamic_shared_bytes = config.dynamicSmemBytes;
   return enqueue(config.stream, [config, schedule = settings(), thread = std::move(thread)] {
     return run_grid(config, schedule, thread);
   });
