@@ -69,7 +69,8 @@ struct NormArguments {
   __device__ void for_my_columns(const Visit& visit) const {
 #pragma unroll
     for (int pack = 0; pack < Packs; ++pack) {
-      const unsigned column = (pack * warp_size + threadIdx.x) * pack_size<float>;
+      const unsigned column =
+          (pack * (Heads ? blockDim.x : warp_size) + threadIdx.x) * pack_size<float>;
       if (Heads || column < width) visit(pack, column);
     }
   }
@@ -100,14 +101,16 @@ struct NormArguments {
     return inverse_r;
   }
 
-  // A channel's partner is with the thread half a team away.
-  __device__ Pack<float> turn(const Pack<float>& own, RowPlace row, float direction) const {
-    if (!Heads || cos.data == nullptr) return own;
-    const unsigned half = blockDim.x / 2, column = (threadIdx.x & (half - 1)) * pack_size<float>;
-    const Pack<float> partner = exchange(~0U, own, static_cast<int>(half));
-    return own * load_pack(cos.at(row) + column) +
-           partner * load_pack(sin.at(row) + column) *
-               (threadIdx.x < half ? -direction : direction);
+  // A thread has a pack from each half of a head, and so each channel's partner.
+  __device__ void turn(Pack<float> (&values)[Packs], RowPlace row, float direction) const {
+    if constexpr (Heads) {
+      if (cos.data == nullptr) return;
+      const unsigned column = threadIdx.x * pack_size<float>;
+      const Pair<Pack<float>> turned = rotate(values[0], values[1], load_pack(cos.at(row) + column),
+                                              load_pack(sin.at(row) + column) * direction);
+      values[0] = turned.first;
+      values[1] = turned.second;
+    }
   }
 
   Lattice<X> x, result;
@@ -135,11 +138,12 @@ __global__ void __launch_bounds__(block_threads)
   });
   in.normalise(x);
   in.for_my_columns([&](int pack, unsigned column) {
-    Pack<float> y = x[pack] * in.gain_at(column);
-    if (in.bias != nullptr) y = y + load_pack(in.bias + column);
-    y = in.turn(y, row, 1);
-    if (number < in.rows) store_pack(in.y.at(row) + column, y);
+    x[pack] = x[pack] * in.gain_at(column);
+    if (in.bias != nullptr) x[pack] = x[pack] + load_pack(in.bias + column);
   });
+  in.turn(x, row, 1);
+  if (number >= in.rows) return;
+  in.for_my_columns([&](int pack, unsigned column) { store_pack(in.y.at(row) + column, x[pack]); });
 }
 
 // A block takes rows in turns, and leaves their share of the gain's gradient in a row of its own.
@@ -155,8 +159,9 @@ __global__ void __launch_bounds__(block_threads, 4)
     Pack<float> x_hat[Packs], g[Packs];
     in.for_my_columns([&](int pack, unsigned column) {
       x_hat[pack] = load_pack(in.x.at(row) + column);
-      g[pack] = in.turn(load_pack(in.y.at(row) + column), row, -1);
+      g[pack] = load_pack(in.y.at(row) + column);
     });
+    in.turn(g, row, -1);
     const float inverse_r = in.normalise(x_hat);
     in.for_my_columns([&](int pack, unsigned column) {
       if (exists) dgain[pack] = dgain[pack] + g[pack] * x_hat[pack];
@@ -208,7 +213,7 @@ NormPass arranged(NormPass pass) {
 }
 
 dim3 block_for(const NormPass& pass) {
-  const int team = team_size_for<float>(pass.y.columns());
+  const int team = team_size_for<float>(pass.y.columns() / (is_of_heads(pass) ? 2 : 1));
   return {static_cast<unsigned>(team), static_cast<unsigned>(block_threads / team)};
 }
 
@@ -216,7 +221,7 @@ template <class Body>
 void with_norm_kind(const NormPass& pass, const Body& body) {
   const int64_t packs = divide_up(pass.y.columns(), int64_t{warp_size} * pack_size<float>);
   as_stored(pass.y.dtype, [&]<class Y>(Y) {
-    if (is_of_heads(pass)) return body.template operator()<Y, Y, 1, true>();
+    if (is_of_heads(pass)) return body.template operator()<Y, Y, 2, true>();
     if (packs == 1) return body.template operator()<float, Y, 1, false>();
     if (packs == 2) return body.template operator()<float, Y, 2, false>();
     body.template operator()<float, Y, most_packs, false>();
@@ -243,8 +248,8 @@ bool fits_in_registers(const NormPass& given) {
   if (is_of_heads(pass)) {
     return fits && in.x.dtype == pass.y.dtype && !pass.addend.present() &&
            !pass.rounded.present() &&
-           width == int64_t{team_size_for<float>(width)} * pack_size<float> &&
-           width <= int64_t{warp_size} * pack_size<float>;
+           width == int64_t{team_size_for<float>(width / 2)} * 2 * pack_size<float> &&
+           width <= int64_t{warp_size} * 2 * pack_size<float>;
   }
   return fits && is_f32(in.x) && !in.cos.present() &&
          width <= int64_t{most_packs} * warp_size * pack_size<float>;

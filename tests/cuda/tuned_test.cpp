@@ -58,7 +58,7 @@ std::vector<std::vector<double>> random_program(Device device, uint64_t seed) {
 TEST_SUITE("tuned") {
   TEST_CASE("norms in registers, at each size of team, for heads and for the residual stream") {
     for (const DType narrow : {DType::f32, DType::bf16}) {
-      for (const int64_t width : {16, 24, 64, 384, 768}) {
+      for (const int64_t width : {8, 16, 24, 64, 384, 512, 768}) {
         for (const bool tuned : {true, false}) {
           INFO("width ", width, tuned ? "" : ", plain");
           const Choice choice(gpu::tuned, gpu::set_tuned, tuned);
