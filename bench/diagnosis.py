@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Counts the diagnosis's misses and false alarms, on runs whose condition is known by construction.
 
-    bench/diagnosis.py data/tinyshakespeare.txt [--seeds 11 12 13] [--clearhead COMMAND]
+    bench/diagnosis.py data/tinyshakespeare.txt [--seeds 21 22 23] [--clearhead COMMAND]
 
 A sick run is missed unless its own condition is named. Any sentence on a healthy run is an alarm.
 """
@@ -115,7 +115,7 @@ def diagnose(command: str, text: Path, recipe: str, seed: int) -> list[str]:
 def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__)
     flags.add_argument("text", type=Path)
-    flags.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13])
+    flags.add_argument("--seeds", type=int, nargs="+", default=[21, 22, 23, 24, 25, 26])
     flags.add_argument("--clearhead", type=Path, default=Path("build/clearhead"))
     options = flags.parse_args()
     recipes = [("", each) for each in HEALTHY] + [(k, each) for k in SICK for each in SICK[k]]
