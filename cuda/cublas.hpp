@@ -12,7 +12,7 @@ void* find_in_cublas(const char* name);
 void check_cublas(cublasStatus_t status, const char* name);
 
 // A function of the loaded library, with the types that the header declares for it.
-#define FIND_IN_CUBLAS(function) reinterpret_cast<decltype(function)*>(find_in_cublas(#function))
+#define FIND_IN_CUBLAS(function) (reinterpret_cast<decltype(function)*>(find_in_cublas(#function)))
 #define CALL_CUBLAS(function, ...) check_cublas(FIND_IN_CUBLAS(function)(__VA_ARGS__), #function)
 
 // With a workspace of ours, neither allocates anything while a step is recorded.
