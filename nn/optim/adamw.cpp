@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autograd/ops.hpp"
+#include "tensor/create.hpp"
 #include "tensor/raw.hpp"
 
 namespace clearhead {
@@ -33,11 +34,20 @@ void AdamW::update(const Tensor& proceed) {
   }
 }
 
+// A piece at a time, or each temporary would be as large as the model.
 Tensor AdamW::gradient_to_moment_ratio() const {
-  const Tensor g = own_part(gradients_);
-  const Tensor used = mean_square_ > 0;
+  constexpr int64_t piece = 1 << 20;
+  Tensor total = zeros({}, weights_.dtype(), weights_.device());
+  Tensor used = zeros({}, DType::i64, weights_.device());
+  for (int64_t first = 0; first < mean_square_.numel(); first += piece) {
+    const int64_t last = std::min(first + piece, mean_square_.numel());
+    const Tensor g = slice(own_part(gradients_), 0, first, last);
+    const Tensor v = slice(mean_square_, 0, first, last), is_used = v > 0;
+    total = total + sum(where(is_used, g * g / v, 0));
+    used = used + sum(is_used);
+  }
   const Tensor debias = 1 - pow(options_.beta2, count_.to(DType::f64));
-  return sum(where(used, g * g / mean_square_, 0)) / sum(used) * debias;
+  return total / used * debias;
 }
 
 Optimizer::Maker AdamW::maker() const {

@@ -1,3 +1,4 @@
+#include "tensor/backend.hpp"
 #include "tests/support.hpp"
 
 TEST_CASE("the clipping norm does not overflow") {
@@ -96,4 +97,19 @@ TEST_CASE("the schedule warms up in a line, and falls along a cosine") {
                         schedule.rate(600)};
   CHECK_CLOSE(f64(rates), f64({1e-3 / 30, 1e-3, 1e-3, (1e-3 + 1e-5) / 2, 1e-5}), 1e-12);
   CHECK(CosineSchedule{.peak = 1e-6, .steps = 10}.rate(9) == 1e-6);
+}
+
+TEST_CASE("the mean of g² / v̂ skips unused weights, and needs no room of the model's size") {
+  constexpr int64_t third = 3'000'001;
+  const Tensor w = leaf(zeros({3, third}));
+  AdamW adam({w}, {.beta2 = 0.5});
+  for (const double second_row : {0.0, 1.0}) {
+    adam.zero_grad();
+    backward(w, {.cotangent = expand(tensor({0, second_row, 2}, {3, 1}), w.shape())});
+    adam.step();
+  }
+  const int64_t before = backend(Device::cpu).peak_bytes();
+  // v̂ is ⅔ of g² where only the last step had a gradient, and g² where both had.
+  CHECK_CLOSE(adam.gradient_to_moment_ratio(), full({}, (1.5 + 1) / 2, DType::f64), 1e-6);
+  CHECK(backend(Device::cpu).peak_bytes() - before < w.numel() * 4);
 }
