@@ -58,7 +58,7 @@ class NormRows {
         cosines_(in.cos, first_row),
         sines_(in.sin, first_row),
         centred_(in.centred ? in.x.columns() : 0),
-        ahead_(in.x.rank > 3 ? 4 * in.x.strides[in.x.rank - 3] * size_of(dtype_of<T>) : 0) {}
+        ahead_(in.x.rank > 3 ? 4 * in.x.strides[in.x.rank - 3] : 0) {}
 
   template <class Term>
   HWY_INLINE T mean(int64_t width, const Term& term) const {
@@ -67,9 +67,8 @@ class NormRows {
 
   // The next row's c and 1/r, so that x̂ = c · (1/r).
   HWY_INLINE std::pair<const T*, T> next(int64_t width) {
+    if (ahead_ > 0) xs_.prefetch(ahead_);
     const T* c = xs_.read();
-    for (int64_t at = 0; at < width * size_of(dtype_of<T>) && ahead_ > 0; at += cache_line)
-      __builtin_prefetch(reinterpret_cast<const char*>(c) + ahead_ + at);
     if (in_.centred) {
       const T centre = sum_over<T>(width, [&](auto at) { return at(c); }) / static_cast<T>(width);
       T* centred = centred_.data();

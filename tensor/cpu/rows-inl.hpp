@@ -78,6 +78,13 @@ class Rows {
     return row;
   }
 
+  // Asks for the row that lies so many elements past the current one.
+  HWY_INLINE void prefetch(int64_t ahead) const {
+    const auto* row = static_cast<const char*>(array_.address(offset_ + ahead));
+    for (int64_t at = 0; at < columns_ * size_of(array_.dtype); at += cache_line)
+      __builtin_prefetch(row + at);
+  }
+
   // To write: fill target(), then commit(), which also moves on.
   HWY_INLINE T* target() {
     return in_place_ ? static_cast<T*>(array_.data) + offset_ : buffer_.data();
