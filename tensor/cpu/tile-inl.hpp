@@ -18,34 +18,51 @@ inline void prefetch_rows(const Array& matrix) {
   }
 }
 
-// to[j][i] = from[i][j], four by four in the short vectors that every processor has.
+#if HWY_TARGET != HWY_SCALAR
+// A vector made of runs of four floats, which lie so far apart.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> load_fours(Tag tag, const float* from, int64_t apart) {
+  constexpr int64_t fours = hn::MaxLanes(Tag()) / 4;
+  if constexpr (fours == 1) {
+    return hn::LoadU(tag, from);
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, load_fours(half, from + fours / 2 * apart, apart),
+                       load_fours(half, from, apart));
+  }
+}
+
+// Four columns, as tall as a vector, become four rows. Shuffles stay within each run of four lanes,
+// so each run transposes its own four by four.
+HWY_INLINE void transpose_four(const float* from, int64_t from_stride, float* to,
+                               int64_t to_stride) {
+  const FloatTag tag;
+  const auto row = [&](int i) { return load_fours(tag, from + i * from_stride, 4 * from_stride); };
+  const auto a = row(0), b = row(1), c = row(2), d = row(3);
+  const auto ac = hn::InterleaveLower(tag, a, c), ac_late = hn::InterleaveUpper(tag, a, c);
+  const auto bd = hn::InterleaveLower(tag, b, d), bd_late = hn::InterleaveUpper(tag, b, d);
+  hn::StoreU(hn::InterleaveLower(tag, ac, bd), tag, to);
+  hn::StoreU(hn::InterleaveUpper(tag, ac, bd), tag, to + to_stride);
+  hn::StoreU(hn::InterleaveLower(tag, ac_late, bd_late), tag, to + 2 * to_stride);
+  hn::StoreU(hn::InterleaveUpper(tag, ac_late, bd_late), tag, to + 3 * to_stride);
+}
+#endif
+
+// to[j][i] = from[i][j]
 template <class T>
 void transpose_into(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
                     int64_t to_stride) {
   int64_t whole_rows = 0, whole_columns = 0;
+#if HWY_TARGET != HWY_SCALAR
   if constexpr (std::is_same_v<T, float>) {
-    using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
-    whole_rows = rows / 4 * 4;
+    whole_rows = rows / Floats::lanes * Floats::lanes;
     whole_columns = columns / 4 * 4;
-    for (int64_t j = 0; j < whole_columns; j += 4) {
-      for (int64_t i = 0; i < whole_rows; i += 4) {
-        const auto* in = from + i * from_stride + j;
-        const Four a = *reinterpret_cast<const Four*>(in),
-                   b = *reinterpret_cast<const Four*>(in + from_stride),
-                   c = *reinterpret_cast<const Four*>(in + 2 * from_stride),
-                   d = *reinterpret_cast<const Four*>(in + 3 * from_stride);
-        const Four ab = {a[0], b[0], a[1], b[1]}, ab_late = {a[2], b[2], a[3], b[3]};
-        const Four cd = {c[0], d[0], c[1], d[1]}, cd_late = {c[2], d[2], c[3], d[3]};
-        auto* out = to + j * to_stride + i;
-        *reinterpret_cast<Four*>(out) = Four{ab[0], ab[1], cd[0], cd[1]};
-        *reinterpret_cast<Four*>(out + to_stride) = Four{ab[2], ab[3], cd[2], cd[3]};
-        *reinterpret_cast<Four*>(out + 2 * to_stride) =
-            Four{ab_late[0], ab_late[1], cd_late[0], cd_late[1]};
-        *reinterpret_cast<Four*>(out + 3 * to_stride) =
-            Four{ab_late[2], ab_late[3], cd_late[2], cd_late[3]};
-      }
+    for (int64_t i = 0; i < whole_rows; i += Floats::lanes) {
+      for (int64_t j = 0; j < whole_columns; j += 4)
+        transpose_four(from + i * from_stride + j, from_stride, to + j * to_stride + i, to_stride);
     }
   }
+#endif
   for (int64_t i = whole_columns == columns ? whole_rows : 0; i < rows; ++i) {
     for (int64_t j = i < whole_rows ? whole_columns : 0; j < columns; ++j)
       to[j * to_stride + i] = from[i * from_stride + j];
