@@ -41,12 +41,13 @@ clearhead_add_test(lab/whole_paper lab/paper --test-suite=slow)
 set_tests_properties(lab/demo_and_claims lab/whole_paper PROPERTIES LABELS slow COST 100
   ENVIRONMENT_MODIFICATION OMP_NUM_THREADS=set:1)
 
-# The kernels again, as processors with narrower vectors run them.
+# The kernels again, as processors with narrower vectors run them. The baseline multiplies through
+# oneDNN, whatever this processor would choose.
 if(NOT CLEARHEAD_ONLY_AVX2)
   set(narrower avx2 baseline)
 endif()
 foreach(simd IN LISTS narrower)
-  foreach(file tensor/kernel lab/op_table)
+  foreach(file tensor/kernel tensor/threads lab/op_table)
     clearhead_add_test(${file}/${simd} ${file})
     set_tests_properties(${file}/${simd} PROPERTIES ENVIRONMENT CLEARHEAD_SIMD=${simd})
   endforeach()

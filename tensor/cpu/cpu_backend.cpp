@@ -50,6 +50,15 @@ namespace clearhead::cpu::HWY_NAMESPACE {
 #include "tensor/cpu/ceiling-inl.hpp"
 // clang-format on
 
+// Where our own matmul has been timed as the quicker. It does not use bf16 instructions.
+inline bool outruns_onednn([[maybe_unused]] DType dtype) {
+#if HWY_TARGET == HWY_AVX3
+  return dtype == DType::f32 && __builtin_cpu_is("amd");
+#else
+  return HWY_TARGET == HWY_AVX2;
+#endif
+}
+
 // Each method only chooses the type to compute in.
 class CpuBackend final : public Backend {
  public:
@@ -57,7 +66,7 @@ class CpuBackend final : public Backend {
     return fmt::format("cpu ({}, {} threads)", hwy::TargetName(HWY_TARGET), thread_count());
   }
 
-  bool has_fast_bf16() override { return HWY_TARGET != HWY_AVX2 && onednn_has_bf16(); }
+  bool has_fast_bf16() override { return !outruns_onednn(DType::bf16) && onednn_has_bf16(); }
   double measure_ceiling(DType dtype) override {
     return multiply_add_ceiling(dtype == DType::bf16 && has_fast_bf16());
   }
@@ -113,8 +122,7 @@ class CpuBackend final : public Backend {
     if (is_row_times_columns(a, b)) {
       return in_floats({a.dtype}, [&]<class T>(T) { matvec_kernel<T>(a, b, accumulate, out); });
     }
-    // With AVX2 our own kernel is the quicker.
-    if (HWY_TARGET != HWY_AVX2 && onednn_matmul(a, b, accumulate, out)) return;
+    if (!outruns_onednn(a.dtype) && onednn_matmul(a, b, accumulate, out)) return;
     in_floats({a.dtype}, [&]<class T>(T) { matmul_kernel<T>(a, b, accumulate, out); });
   }
 

@@ -1,7 +1,8 @@
 // Our own matmul. A block of b is packed into panels, and stays in the second-level cache. A strip
 // of a stays in the first, and meets each panel in turn. Lesson 15 builds up to this.
 
-constexpr int64_t block_depth = 384, block_width = 192;
+// Processors with AVX-512 have about twice the second-level cache.
+constexpr int64_t block_depth = 384, block_width = Floats::lanes >= 16 ? 384 : 192;
 
 constexpr int64_t parts_of(int64_t size, int64_t part) { return (size + part - 1) / part; }
 
@@ -89,6 +90,10 @@ HWY_INLINE void multiply_strip(Strided<T> strip, const Packer<T>& packer, T* c, 
   constexpr int64_t panel = Tile<T>::panel;
   int64_t column = 0;
   for (; column + panel <= width; column += panel) {
+    for (int64_t i = 0; i < rows; ++i) {  // c's lines arrive while their sums are worked out
+      for (int64_t j = 0; j < panel; j += cache_line / sizeof(T))
+        __builtin_prefetch(c + i * stride + column + j, 1);
+    }
     multiply_strips(strip, packer.panel_at(column), panel, c + column, stride, rows, inner,
                     accumulate);
   }

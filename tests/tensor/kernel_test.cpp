@@ -23,8 +23,9 @@ Tensor stored_matrix(int64_t rows, int64_t columns, bool transposed, DType dtype
 }  // namespace
 
 TEST_CASE("matmul equals the plain loop for all four transposes, and can add to its destination") {
-  for (const Shape& n : {Shape{3, 5, 7}, Shape{37, 141, 133}, Shape{1, 300, 200},
-                         Shape{300, 200, 1}, Shape{131, 9, 210}, Shape{56, 400, 16}}) {
+  for (const Shape& n :
+       {Shape{3, 5, 7}, Shape{37, 141, 133}, Shape{1, 300, 200}, Shape{300, 200, 1},
+        Shape{131, 9, 210}, Shape{56, 400, 16}, Shape{9, 13, 790}}) {
     for (const DType dtype : {DType::f64, DType::f32, DType::bf16}) {
       for (int transposes = 0; transposes < 4; ++transposes) {
         INFO(fmt::format("{} {} {}", n, dtype, transposes));
