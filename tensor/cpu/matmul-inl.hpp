@@ -90,10 +90,8 @@ HWY_INLINE void multiply_strip(Strided<T> strip, const Packer<T>& packer, T* c, 
   constexpr int64_t panel = Tile<T>::panel;
   int64_t column = 0;
   for (; column + panel <= width; column += panel) {
-    for (int64_t i = 0; i < rows; ++i) {  // c's lines arrive while their sums are worked out
-      for (int64_t j = 0; j < panel; j += cache_line / sizeof(T))
-        __builtin_prefetch(c + i * stride + column + j, 1);
-    }
+    // c's lines arrive while their sums are worked out.
+    for (int64_t i = 0; i < rows; ++i) prefetch_bytes(c + i * stride + column, panel * sizeof(T));
     multiply_strips(strip, packer.panel_at(column), panel, c + column, stride, rows, inner,
                     accumulate);
   }

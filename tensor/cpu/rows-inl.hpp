@@ -5,6 +5,11 @@ constexpr DType dtype_of = std::is_same_v<T, float>    ? DType::f32
                            : std::is_same_v<T, double> ? DType::f64
                                                        : DType::i64;
 
+HWY_INLINE void prefetch_bytes(const void* start, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += cache_line)
+    __builtin_prefetch(static_cast<const char*>(start) + at);
+}
+
 template <class From, class To>
 HWY_INLINE void convert_vectors(const From* from, int64_t count, To* to) {
   for (int64_t i = 0; i < count; i += Floats::lanes) store(to + i, load(from + i));
@@ -80,9 +85,7 @@ class Rows {
 
   // Asks for the row that lies so many elements past the current one.
   HWY_INLINE void prefetch(int64_t ahead) const {
-    const auto* row = static_cast<const char*>(array_.address(offset_ + ahead));
-    for (int64_t at = 0; at < columns_ * size_of(array_.dtype); at += cache_line)
-      __builtin_prefetch(row + at);
+    prefetch_bytes(array_.address(offset_ + ahead), columns_ * size_of(array_.dtype));
   }
 
   // To write: fill target(), then commit(), which also moves on.

@@ -12,10 +12,8 @@ struct Strided {
 inline void prefetch_rows(const Array& matrix) {
   const int64_t row_bytes = matrix.shape[1] * size_of(matrix.dtype),
                 step = matrix.strides[0] * size_of(matrix.dtype);
-  for (int64_t i = 0; i < matrix.shape[0]; ++i) {
-    for (int64_t at = 0; at < row_bytes; at += cache_line)
-      __builtin_prefetch(static_cast<const char*>(matrix.data) + i * step + at);
-  }
+  for (int64_t i = 0; i < matrix.shape[0]; ++i)
+    prefetch_bytes(static_cast<const char*>(matrix.data) + i * step, row_bytes);
 }
 
 #if HWY_TARGET != HWY_SCALAR
