@@ -1,6 +1,6 @@
-// fixtures/format1 is never made again: it is what the first release wrote, and stands for the
-// folders that users have. Each run was stopped after 3 of 6 steps, and expected/ is how it went
-// on.
+// fixtures/format1 is never made again: it is what earlier releases wrote, and stands for the
+// directories that users have. Each run was stopped after 3 of 6 steps, and expected/ is how the
+// release itself went on.
 #include "tests/lab/command.hpp"
 
 namespace {
@@ -10,6 +10,8 @@ std::filesystem::path copy_pinned(const std::string& recipe, const std::string& 
   const std::filesystem::path pinned =
       std::filesystem::path(CLEARHEAD_FIXTURES) / "format1" / recipe;
   std::filesystem::copy(pinned / name, folder / name, std::filesystem::copy_options::recursive);
+  std::filesystem::copy(CLEARHEAD_FIXTURES "/format1/data", folder / "data",
+                        std::filesystem::copy_options::recursive);
   return pinned / "expected";
 }
 
@@ -38,6 +40,66 @@ TEST_CASE("run folders of format 1 load, report, fork and resume") {
     CHECK(read_json(folder / "fork/model/config.json")["model_type"] == config["model_type"]);
     check_all_close(read_safetensors(folder / "run/model/model.safetensors").tensors,
                     read_safetensors(expected / "model.safetensors").tensors, 1e-3);
+  }
+}
+
+TEST_CASE("runs of format 1 go on as they began, where a flag or a reader has changed since") {
+  const std::map<std::string, std::string> data_of = {
+      {"independent_decay", ""},
+      {"coupled_decay", ""},
+      {"family", ""},
+      {"idle_flags", ""},
+      {"start_token", " --data data/documents.jsonl"},
+      {"validation_in_folder", " --data data/folder --val-data data/folder/val.txt"},
+      {"wide_tokens", " --data data/wide.bin"}};
+  for (const auto& entry : data_of) {
+    INFO(entry.first);
+    const ScratchFolder folder;
+    const std::filesystem::path expected = copy_pinned(entry.first, "run", folder);
+    check_same_number(json_from(folder, "inspect run --ids 1,2,3,4")["loss"],
+                      read_json(expected / "inspect.json")["loss"]);
+    CHECK(json_from(folder, "report run --out page.html")["runs"] == 1);
+    // The second resumption reads the run.json that the first one wrote.
+    json_from(folder, "train --fork run --out fork --stop-after 4" + entry.second);
+    json_from(folder, "train --resume --out run --stop-after 4" + entry.second);
+    for (const std::string run : {"fork", "run"}) {
+      check_same_number(json_from(folder, "train --resume --out " + run)["val_loss"],
+                        read_json(expected / "summary.json")["val_loss"]);
+      check_all_close(read_safetensors(folder / run / "model/model.safetensors").tensors,
+                      read_safetensors(expected / "model.safetensors").tensors, 1e-4);
+    }
+  }
+}
+
+TEST_CASE("sweeps of format 1 are finished by the commands that began them") {
+  const std::map<std::string, std::string> flags_of = {
+      {"decay_sweep",
+       "--layers 1 --width 4 --heads 1 --mlp 4 --context 8 --batch 4 --lr 0.01 --cooldown 0.5 "
+       "--weight-decay 0.01,0.05"},
+      {"fine_tuning_sweep", "--init data/base --lr 1e-5,30"}};
+  for (const auto& entry : flags_of) {
+    INFO(entry.first);
+    const ScratchFolder folder;
+    const Json expected = read_json(copy_pinned(entry.first, "sweep", folder) / "sweep.json");
+    for (const Json& run : expected["runs"]) {  // the model is no longer where it was then
+      const auto path = folder / "sweep" / run["dir"].get<std::string>() / "run.json";
+      Json record = read_json(path);
+      if (record["init"] != "") record["init"] = folder / "data/base";
+      write_json(path, record);
+    }
+    CHECK(json_from(folder, "report sweep --out page.html")["sweeps"] == 1);
+    for (int turn = 0; turn < 2; ++turn) {
+      const Json found =
+          json_from(folder, "sweep --out sweep --steps 6 --eval-windows 8 " + entry.second);
+      REQUIRE(found["runs"].size() == 2);
+      for (const size_t run : {0, 1})
+        CHECK(found["runs"][run]["dir"] == expected["runs"][run]["dir"]);
+      check_same_number(found["runs"][0]["val_loss"], expected["runs"][0]["val_loss"]);
+      // A learning rate of 30 magnifies the rounding of another processor.
+      CHECK(found["runs"][1]["val_loss"].get<double>() ==
+            doctest::Approx(expected["runs"][1]["val_loss"].get<double>())
+                .epsilon(expected["runs"][1]["lr"] == 30 ? 1e-2 : 1e-5));
+    }
   }
 }
 
