@@ -7,6 +7,7 @@ channels:
   - nodefaults
 dependencies:
   - bash
+  - bzip2
   - ccache
   - cli11
   - cmake
@@ -16,9 +17,12 @@ dependencies:
   - doctest
   - fmt
   - icu
-  - libarchive
   - libhwy
+  - liblzma-devel
   - ninja
   - nlohmann_json
   - onednn
+  - oniguruma
   - tomlplusplus
+  - zlib
+  - zstd

@@ -35,7 +35,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # The library is static, so a program that links it links these too.
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libarchive-dev, libfmt-dev, libhwy-dev, libicu-dev")
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "libbz2-dev, libfmt-dev, libhwy-dev, libicu-dev, liblzma-dev, libonig-dev, libzstd-dev, zlib1g-dev")
   if(CLEARHEAD_ONEDNN AND ONEDNN_LIBRARY)
     string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libdnnl-dev")
   endif()

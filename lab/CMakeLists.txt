@@ -1,7 +1,14 @@
 find_package(CLI11 REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)  # its headers alone, so nothing to link
-find_package(LibArchive REQUIRED)
-find_package(ICU REQUIRED COMPONENTS uc i18n)
+find_package(ZLIB REQUIRED)
+find_package(BZip2 REQUIRED)
+find_package(LibLZMA REQUIRED)
+# Debian's packages of these two have no CMake configuration that every version shares.
+find_library(ZSTD_LIBRARY zstd REQUIRED)
+find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
+find_library(ONIGURUMA_LIBRARY onig REQUIRED)
+find_path(ONIGURUMA_INCLUDE_DIR oniguruma.h REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 
 clearhead_add_folders(lab/support lab/tokens lab/records lab/data lab/models lab/models/families)
 clearhead_add_folders(lab/training lab/inference lab/runs lab/sweep)
@@ -28,9 +35,11 @@ set_source_files_properties(
 # Reading flags is all that CLI11 and toml++ do, and optimising them would double their time to compile.
 set_source_files_properties(cli/parse.cpp cli/settings_file.cpp TARGET_DIRECTORY clearhead
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
-target_include_directories(clearhead SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
+target_include_directories(clearhead SYSTEM PRIVATE
+  ${TOMLPLUSPLUS_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR} ${ONIGURUMA_INCLUDE_DIR})
 target_compile_definitions(clearhead PRIVATE CLEARHEAD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(clearhead PRIVATE ICU::uc ICU::i18n LibArchive::LibArchive $<BUILD_INTERFACE:CLI11::CLI11>)
+target_link_libraries(clearhead PRIVATE ICU::uc ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA
+  ${ZSTD_LIBRARY} ${ONIGURUMA_LIBRARY} $<BUILD_INTERFACE:CLI11::CLI11>)
 
 set(MPI_CXX_SKIP_MPICXX ON)
 if(CLEARHEAD_MPI)

@@ -22,8 +22,8 @@ struct LayerSet {
 // How RoPE's frequencies are lowered for texts `factor` times as long as the model first learned
 // on. nn/attention/positions.cpp has the formulas.
 struct RopeScaling {
-  enum class Kind : std::uint8_t { none, linear, llama3, yarn };
-  static constexpr std::array kind_names = {"none", "linear", "llama3", "yarn"};
+  enum class Kind : std::uint8_t { none, linear, llama3, yarn, dynamic };
+  static constexpr std::array kind_names = {"none", "linear", "llama3", "yarn", "dynamic"};
 
   Kind kind = Kind::none;
   double factor = 1;

@@ -50,7 +50,8 @@ Tensor GPT::forward(const Tensor& ids, Pass& pass) const {
           ids.shape());
   pass.extra_losses.clear();
   const Tensor positions = arange(ids.size(1), DType::i64, device()) + pass.first_position();
-  Rotations rotations(positions, dtype());
+  Rotations rotations(positions, std::max(pass.text_length, pass.first_position() + ids.size(1)),
+                      dtype());
   Tensor x = pass.dropout(embed(ids, positions, pass), config_.dropout, 0);
   for (int64_t layer = 0; layer < config_.layers; ++layer) {
     const ModuleScope named(fmt::format("blocks.{}", layer));

@@ -41,6 +41,8 @@ struct Pass {
 
   std::map<std::string, Metric> metrics = {};
   Tensors extra_losses = {};
+  // When a text goes through the cache in pieces, its whole length, on which dynamic RoPE depends.
+  int64_t text_length = 0;
 };
 
 // One layer's place in a pass.

@@ -37,8 +37,10 @@ auto reading(const std::string& path, const Read& read) {
   try {
     return read();
   } catch (const Json::exception& error) {
-    const std::string_view message = error.what();  // starts with "[json.exception.…] "
-    refuse("{}: {}", path, message.substr(message.find("] ") + 2));
+    // The message starts with "[json.exception.…] ", and may end by quoting a whole document.
+    std::string_view message = error.what();
+    message = message.substr(0, message.find("; last read"));
+    refuse("{}: {}", path, message.substr(message.find("] ") + 2, 300));
   } catch (const InputError& error) {
     refuse("{}: {}", path, error.what());
   }

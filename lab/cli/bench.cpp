@@ -2,6 +2,7 @@
 
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
+#include "lab/runs/idle_flags.hpp"
 #include "lab/support/json_file.hpp"
 #include "tensor/backend.hpp"
 #include "tensor/create.hpp"
@@ -116,6 +117,7 @@ ExitStatus bench(Invocation& call) {
     call.parse(table);
   }
   settings.ranks = call.ranks;
+  call.refuse_idle(idle_flags_of(settings.resolved()));
 
   if (settings.preset == Preset::base) settings.model.vocabulary = 50304;  // GPT-2's, rounded up
   const bool on_gpu = settings.machine.device == Device::cuda;

@@ -14,6 +14,7 @@ ExitStatus claims(Invocation& call) {
       whole_setting("NUMBER", only, {1, std::ssize(all)}, "one claim to test (all of them)")};
   append(table, machine.table());
   call.parse(table);
+  call.refuse_idle(machine.idle_flags());
   machine.apply();
 
   Bench bench(machine);

@@ -19,8 +19,7 @@ struct DemoRun {
   Quiz quiz;
 };
 
-DemoRun run_one(RunSetup settings, QKNormForm form, const Corpus& corpus,
-                const std::filesystem::path& out) {
+DemoRun run_one(RunSetup settings, QKNormForm form, const Corpus& corpus, const OutputFolder& out) {
   settings.model.qk_norm = form;
   const std::string name = form == QKNormForm::none ? "without QK-Norm" : "with QK-Norm";
   DemoRun run = {{name, {}}, {name, {}}, {name, {}}, {}, {}};
@@ -32,15 +31,17 @@ DemoRun run_one(RunSetup settings, QKNormForm form, const Corpus& corpus,
     run.entropy.values.push_back(mean(measured.at("entropy")).item());
     progress(step, measured);
   };
-  run.summary = train_into(out / name_of(form), trainer, corpus,
-                           {.should_stop = [](int64_t) { return stop_was_asked(); },
-                            .observer = observe,
-                            .write_page = write_own_report});
+  run.summary = out.naming_errors([&] {
+    return train_into(out / name_of(form), trainer, corpus,
+                      {.should_stop = [](int64_t) { return stop_was_asked(); },
+                       .observer = observe,
+                       .write_page = write_own_report});
+  });
   if (run.summary.status == RunStatus::interrupted) {
     end_progress();
     throw Failure(
         fmt::format("stopped, and saved after step {}. To go on: ./run train --resume --out {}",
-                    run.summary.steps, shell_word(out / name_of(form))));
+                    run.summary.steps, shell_word(out.named(out / name_of(form)))));
   }
   if (!run.summary.diverged()) run.quiz = take_quiz(trainer.model());
   return run;
@@ -145,7 +146,7 @@ ExitStatus demo(Invocation& call) {
   settings.steps = 300;
   settings.model = {.layers = 1, .width = 128, .heads = 8, .mlp = 64, .context = 64};
   settings.batch = 32;
-  settings.schedule = ScheduleKind::wsd;
+  settings.schedule = ScheduleKind::linear;
   settings.stories = Stories::copy;
   settings.eval_windows = 256;
   Settings table = {text_setting("out", out, "DIR", "where to write the two runs")};
@@ -157,10 +158,13 @@ ExitStatus demo(Invocation& call) {
   }
   append(table, settings.machine.table());
   call.parse(table);
+  call.refuse_idle(settings.machine.idle_flags(settings.dtype == Precision::f32));
+  settings.warmup = settings.steps / 6;  // with less, some seeds never find the digits to copy
   require_unused(out);
   settings.machine.apply();
   warn_of_slow_bf16(settings);
 
+  const OutputFolder folder(out);
   catch_stop_signals();
   const Corpus corpus = settings.resolved().read_corpus();
   print_note("{}\n",
@@ -168,9 +172,9 @@ ExitStatus demo(Invocation& call) {
                                  "and batches, at the learning rate {}. "
                                  "One of them normalises its queries and keys.",
                                  settings.lr)));
-  const DemoRun without = run_one(settings, QKNormForm::none, corpus, out);
-  const DemoRun with = run_one(settings, QKNormForm::rms, corpus, out);
-  write_report({out}, out + "/report.html");
+  const DemoRun without = run_one(settings, QKNormForm::none, corpus, folder);
+  const DemoRun with = run_one(settings, QKNormForm::rms, corpus, folder);
+  write_own_report(folder.path());
   settings.lr /= 10;
   const double slower = accuracy_at_lower_rate(settings, corpus);
   const std::string explanation =

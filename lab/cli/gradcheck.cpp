@@ -55,12 +55,25 @@ ExitStatus gradcheck(Invocation& call) {
   append(table, plugin_settings(call.plugins, given));
   const FlagValues fallbacks = given;
   call.parse(table);
+  call.refuse_idle(machine.idle_flags());
   machine.apply();
 
   std::vector<NamedCheck> checks;
   for (const OpCase& op : op_table())
     checks.push_back({op.name, [=] { return check_op(op, machine.device); }});
+  const auto is_wanted = [&](const std::string& name) {
+    return wanted.empty() || std::ranges::any_of(wanted, [&](const std::string& word) {
+             return name.find(word) != name.npos;
+           });
+  };
+  IdleFlags idle;
+  for (const auto& [flag, value] : given) {
+    if (value != fallbacks.at(flag)) idle[flag] = "none of the chosen checks uses it";
+  }
   for (const ModelCase& model : model_table(call.plugins)) {
+    for (const auto& [flag, value] : model.flags) {
+      if (is_wanted(model.name)) idle.erase(flag);
+    }
     checks.push_back(
         {model.name, [&, chosen = with_given_flags(model, given, fallbacks)] {
            const GradcheckResult result = check_model(chosen, call.plugins, machine.device);
@@ -68,13 +81,9 @@ ExitStatus gradcheck(Invocation& call) {
                                             std::abs(result.analytic - result.numeric)}};
          }});
   }
-  std::erase_if(checks, [&](const NamedCheck& check) {
-    const auto matches = [&](const std::string& word) {
-      return check.name.find(word) != std::string::npos;
-    };
-    return !wanted.empty() && std::none_of(wanted.begin(), wanted.end(), matches);
-  });
+  std::erase_if(checks, [&](const NamedCheck& check) { return !is_wanted(check.name); });
   require(!checks.empty(), "no check has any of those names");
+  call.refuse_idle(idle);
 
   if (!call.json) {
     print_result("{:<55}{:>8}{:>8}{:>8}\n",

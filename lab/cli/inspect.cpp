@@ -7,6 +7,7 @@
 #include "lab/inference/head_jobs.hpp"
 #include "lab/inference/patterns.hpp"
 #include "lab/models/checkpoint_series.hpp"
+#include "lab/models/side_files.hpp"
 #include "lab/models/weight_files.hpp"
 #include "lab/report/report.hpp"
 #include "tensor/create.hpp"
@@ -16,19 +17,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* dump_mark = "clearhead_dump";
+
 void require_replaceable_dump(const std::string& path) {
   if (!std::filesystem::exists(path) || std::filesystem::is_empty(path)) return;
-  const std::string advice = path + " exists and is not a dump, so it is not replaced";
-  require(reading(advice, [&] { return SafetensorsReader(path).entries().contains("logits"); }),
+  const std::string advice =
+      path + " exists and is not a dump that inspect wrote, so it is not replaced";
+  require(reading(advice, [&] { return SafetensorsReader(path).metadata().contains(dump_mark); }),
           "{}", advice);
 }
 
 void write_dump(const std::string& path, const GPT& model, const fs::path& folder,
                 const Window& ids) {
   NamedTensors dump = differentiate(model, ids);
-  for (const auto& [weight, gradient] : WeightFiles(folder, model).gradients(model))
+  for (const auto& [weight, gradient] : WeightFiles(folder).gradients(model))
     dump["grad." + weight] = gradient;
-  write_safetensors(path, {dump});
+  std::filesystem::create_directories(fs::absolute(path).parent_path());
+  write_safetensors(path, {dump, {{dump_mark, CLEARHEAD_VERSION}}});
 }
 
 // A trainer may keep one tokenizer beside all its checkpoints.
@@ -62,12 +67,19 @@ struct Inspector {
   // One model is held at a time. The last one gives the patterns and the dump.
   void look_at(const NamedModel& named, bool is_last, const Plugins& plugins) {
     const fs::path with_tokenizer = folder_with_tokenizer(named);
-    const bool has_tokenizer =
-        text.needs_tokenizer() || (is_drawn() && fs::exists(with_tokenizer / "tokenizer.json"));
-    const Tokenizer tokenizer = has_tokenizer ? load_tokenizer(with_tokenizer) : Tokenizer();
+    const bool has_tokenizer = text.needs_tokenizer() || !source.tokenizer.empty() ||
+                               (is_drawn() && fs::exists(with_tokenizer / "tokenizer.json"));
+    const Tokenizer tokenizer = has_tokenizer ? source.tokenizer_for(with_tokenizer) : Tokenizer();
+    const std::optional<int64_t> end_token =
+        text.reads_file()
+            ? end_of_document(tokenizer, files_to_inherit({}, source.tokenizer.empty()
+                                                                  ? with_tokenizer
+                                                                  : fs::path(source.tokenizer)))
+            : std::nullopt;
     source.name = named.folder;
     const GPT model = source.load(plugins);
-    const std::vector<Window> windows = text.windows(tokenizer, model.config(), !dump.empty());
+    const std::vector<Window> windows =
+        text.windows(tokenizer, end_token, model.config(), !dump.empty());
     if (is_last && !dump.empty()) write_dump(dump, model, named.folder, windows[0]);
 
     Inspection& found =
@@ -99,7 +111,8 @@ struct Inspector {
 ExitStatus inspect(Invocation& call) {
   Inspector inspector;
   call.parse(inspector.table());
-  inspector.text.check();
+  inspector.text.check(call, !inspector.dump.empty());
+  call.refuse_idle(inspector.source.machine.idle_flags(inspector.source.dtype == Precision::f32));
   require_replaceable_dump(inspector.dump);
   if (!inspector.page.empty()) require_replaceable_inspection(inspector.page);
 

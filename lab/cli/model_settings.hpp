@@ -20,9 +20,17 @@ struct ModelSettings {
   }
 
   Settings machine_table() {
-    Settings table = {choice_setting("dtype", dtype, std::array{"f32", "bf16"}, "to compute in")};
+    Settings table = {
+        text_setting(
+            "tokenizer", tokenizer, "FILE",
+            "Use this tokenizer.json, or this model's tokenizer, in place of the model's own"),
+        choice_setting("dtype", dtype, std::array{"f32", "bf16"}, "to compute in")};
     append(table, machine.table());
     return table;
+  }
+
+  Tokenizer tokenizer_for(const std::filesystem::path& folder) const {
+    return load_tokenizer(tokenizer.empty() ? folder.string() : tokenizer);
   }
 
   GPT load(const Plugins& plugins) {
@@ -32,7 +40,7 @@ struct ModelSettings {
     return model;
   }
 
-  std::string name;
+  std::string name, tokenizer;
   Precision dtype = Precision::f32;
   MachineSettings machine;
 };

@@ -3,6 +3,7 @@
 #include "lab/paper/experiments.hpp"
 #include "lab/report/report.hpp"
 #include "lab/support/json_file.hpp"
+#include "lab/support/output_folder.hpp"
 
 namespace clearhead::cli {
 namespace {
@@ -31,7 +32,7 @@ std::vector<paper::Experiment> chosen_experiments(const Setting::Words& names) {
 }
 
 Json check_json(const paper::Check& check) {
-  const Spread spread = check.spread();
+  const Spread spread = spread_of(check.effect);
   return {{"claim", check.claim}, {"verdict", check.verdict_name()}, {"measure", check.measure},
           {"mean", spread.mean},  {"std", spread.deviation},         {"seeds", spread.count}};
 }
@@ -62,10 +63,11 @@ ExitStatus reproduce_paper(Invocation& call) {
             "there is no {}; name Clearhead's examples/paper, or your copy, with --sweeps",
             file_of(experiment));
 
+  const OutputFolder root(out);
   std::vector<Section> sections = {{"Method", {method}}};
   Json results = Json::array();
   for (const paper::Experiment& experiment : chosen) {
-    std::string folder = fs::path(out) / experiment.sweep;
+    std::string folder = root / experiment.sweep;
     Invocation one = {
         "sweep", "", {"--config", file_of(experiment), "--out", folder}, call.plugins};
     for (const auto& [flag, value] : overrides) {
@@ -74,12 +76,13 @@ ExitStatus reproduce_paper(Invocation& call) {
     for (const std::string& path : data)
       one.arguments.insert(one.arguments.end(), {"--data", path});
     print_note("{}: ", experiment.title);
-    const std::optional<Sweep> sweep = carry_out_sweep(one, folder);
-    if (!sweep) continue;  // the file asks for a dry run
-    if (sweep->ended() < sweep->runs.size())
+    if (root.naming_errors([&] { return carry_out_sweep(one, folder); }).is_null())
+      continue;  // the file asks for a dry run
+    const paper::Runs runs(read_sweep(folder));
+    if (!runs.sweep.is_complete())
       throw Failure("some runs are not done; the same command takes them up");
 
-    const paper::Outcome outcome = experiment.judge({*sweep, folder});
+    const paper::Outcome outcome = experiment.judge(runs);
     Section& section = sections.emplace_back(Section{
         experiment.title, {std::string("The paper: ") + experiment.finding}, outcome.figures});
     results.push_back(
@@ -89,7 +92,8 @@ ExitStatus reproduce_paper(Invocation& call) {
       results.back()["checks"].push_back(check_json(check));
     }
   }
-  write_sections("Wortsman et al., on a laptop", sections, out);
+  root.naming_errors(
+      [&] { write_sections("Wortsman et al., on a laptop", sections, root.path()); });
 
   if (call.json) {
     fmt::print("{}", json_line({{"out", out}, {"experiments", results}}));

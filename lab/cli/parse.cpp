@@ -56,6 +56,10 @@ void parse_words(CLI::App& app, const std::string& verb, const std::vector<std::
 }  // namespace
 
 std::string nearest_flag(const std::string& flag, const Settings& table) {
+  const bool has_decay =
+      std::ranges::any_of(table, [](const Setting& s) { return s.name == "weight-decay"; });
+  if (flag == "--decay" && has_decay)
+    return "; give --weight-decay for PyTorch's kind, or --independent-decay";
   Setting::Words flags;
   for (const Setting& setting : table) {
     if (!setting.is_positional()) flags.push_back("--" + setting.name);
@@ -77,6 +81,11 @@ Setting::Words split_words(const std::string& line) {
     text >> std::quoted(words.emplace_back(), quote);
   }
   return words;
+}
+
+void Invocation::refuse_idle(const IdleFlags& idle) const {
+  for (const auto& [flag, reason] : idle)
+    require(!given.contains(flag), "--{} would have no effect, because {}", flag, reason);
 }
 
 void Invocation::parse(Settings table) {

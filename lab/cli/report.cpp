@@ -14,8 +14,9 @@ ExitStatus report(Invocation& call) {
        text_setting("charts", charts, "DIR", "also write each chart here, as SVG and as CSV"),
        text_setting("csv", csv, "FILE", "write every step, with a row for each number"),
        text_setting("tensorboard", events, "FOLDER", "write every step as TensorBoard's events")});
-  require(!(out + csv + events).empty(),
-          "report needs --out: the page to write; or else --csv or --tensorboard");
+  require(
+      call.json || !(out + charts + csv + events).empty(),
+      "report needs --out: the page to write; or else --charts, --csv, --tensorboard or --json");
 
   const ReportSummary summary =
       export_report({folders.begin(), folders.end()}, {out, charts, csv, events});
@@ -28,9 +29,8 @@ ExitStatus report(Invocation& call) {
                                 {"diagnosis", summary.diagnoses}}));
     return done;
   }
-  if (!out.empty())
-    print_result("The report is in {}{}\n", out,
-                 charts.empty() ? "" : ", and its charts are in " + charts);
+  if (!out.empty()) print_result("The report is in {}\n", out);
+  if (!charts.empty()) print_result("The charts are in {}\n", charts);
   if (!csv.empty()) print_result("Every step is in {}\n", csv);
   if (!events.empty()) print_result("TensorBoard's events are in {}\n", events);
   return done;

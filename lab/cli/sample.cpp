@@ -1,10 +1,12 @@
 #include <unistd.h>
 
+#include <random>
 #include "lab/cli/model_settings.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
 #include "lab/inference/generate.hpp"
 #include "lab/models/chat_template.hpp"
+#include "lab/models/side_files.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/support/text.hpp"
 
@@ -13,6 +15,7 @@ namespace clearhead::cli {
 ExitStatus sample(Invocation& call) {
   std::string prompt;
   SamplingOptions options;
+  options.seed = -1;
   ModelSettings source;
   Settings table = {
       text_setting("prompt", prompt, "TEXT", "the text to continue"),
@@ -21,24 +24,37 @@ ExitStatus sample(Invocation& call) {
       whole_setting("top-k", options.top_k, {0}, "choose among the k likeliest; 0 for no limit"),
       real_setting("top-p", options.top_p, {0, 1},
                    "choose among the fewest likeliest that add up to p"),
-      whole_setting("seed", options.seed, {0}, "of the choices")};
+      whole_setting("seed", options.seed, {0},
+                    "Random seed, which makes the text repeatable (default: a new one each time)")};
   append(table, source.table());
   call.parse(table);
+  IdleFlags idle = source.machine.idle_flags(source.dtype == Precision::f32);
+  if (options.temperature == 0 && options.top_k > 0)
+    idle["top-k"] = "--temperature 0 always takes the likeliest token";
+  if (options.temperature == 0 && options.top_p < 1)
+    idle["top-p"] = "--temperature 0 always takes the likeliest token";
+  call.refuse_idle(idle);
 
-  const Tokenizer tokenizer = load_tokenizer(find_model(source.name));
+  const Tokenizer tokenizer = source.tokenizer_for(find_model(source.name));
   const GPT model = source.load(call.plugins);
   options.end_tokens = load_end_tokens(source.name);
+  if (options.end_tokens.empty() && !source.tokenizer.empty()) {
+    if (const auto end = end_of_document(tokenizer, files_to_inherit({}, source.tokenizer)))
+      options.end_tokens = {*end};
+  }
+  if (options.seed < 0) {
+    options.seed = std::random_device()();
+    if (options.temperature > 0) print_note("Sampling with --seed {}\n", options.seed);
+  }
   if (const std::string note = note_on_template(find_model(source.name), tokenizer, prompt);
       !note.empty())
     print_note("{}", wrapped(note));
 
   const bool is_shown = isatty(STDOUT_FILENO) != 0;
   std::vector<int64_t> ids;
-  WholeCharacters characters;
-  options.on_token = [&](int64_t id) {
-    ids.push_back(id);
+  options.on_token = [&](int64_t id) { ids.push_back(id); };
+  options.on_text = [&](const std::string& piece) {
     if (call.json) return;
-    const std::string piece = characters.add(tokenizer.bytes_of(id));
     fmt::print("{}", is_shown ? printable(piece) : piece);
     if (std::fflush(stdout) != 0) throw Failure("cannot write to standard output");
   };
@@ -46,7 +62,10 @@ ExitStatus sample(Invocation& call) {
   const std::string text = generate_text(model, prompt, options, tokenizer);
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
   if (call.json)
-    fmt::print("{}", json_line({{"text", text}, {"ids", ids}, {"seconds", taken.count()}}));
+    fmt::print(
+        "{}",
+        json_line(
+            {{"text", text}, {"ids", ids}, {"seed", options.seed}, {"seconds", taken.count()}}));
   if (!call.json && is_shown) fmt::print("\n");
   return done;
 }

@@ -1,12 +1,12 @@
 #include "lab/cli/stop_signal.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
+#include "lab/records/results.hpp"
 #include "lab/report/prediction_figures.hpp"
 #include "lab/runs/run_folder.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/sweep/execute.hpp"
-#include "lab/sweep/prediction.hpp"
-#include "lab/sweep/results.hpp"
+#include "lab/sweep/sweep_file.hpp"
 #include "tensor/backend.hpp"
 #include "tensor/threads.hpp"
 
@@ -49,7 +49,7 @@ std::vector<Arm> parse_arms(const Setting::Words& texts, const Arm& shared,
   return arms;
 }
 
-std::string state_of(const SweepRun& run) {
+std::string state_of(const PlannedRun& run) {
   if (!run.failure.empty()) return "failed: " + run.failure;
   if (!run.summary) return "to do";
   const RunSummary& summary = *run.summary;
@@ -72,7 +72,7 @@ void show_plan(const Sweep& sweep, int64_t jobs, bool json) {
     return fmt::print("{}", json_line(plan));
   }
   Rows rows;
-  for (const SweepRun& run : sweep.runs) rows.push_back({run.dir, state_of(run)});
+  for (const PlannedRun& run : sweep.runs) rows.push_back({run.dir, state_of(run)});
   print_result("{}\n{}: about {}\n", table_text(rows), work_left(sweep, jobs),
                duration_text(seconds));
 }
@@ -84,17 +84,17 @@ std::string spread_text(const Spread& spread, std::string (*number)(double)) {
   return number(spread.mean) + (spread.count > 1 ? " ± " + number(spread.deviation) : "");
 }
 
-std::vector<std::string> cells_for(const std::vector<const SweepRun*>& runs) {
+std::vector<std::string> cells_for(const std::vector<const RunResult*>& runs) {
   std::vector<double> losses, logits;
   int diverged_count = 0, missing = 0;
-  for (const SweepRun* run : runs) {
-    if (!run->summary || !run->has_ended()) {
+  for (const RunResult* run : runs) {
+    if (!run->has_ended()) {
       ++missing;
-    } else if (run->summary->diverged()) {
+    } else if (run->diverged()) {
       ++diverged_count;
     } else {
-      losses.push_back(run->summary->val_loss);
-      logits.push_back(run->summary->max_logit);
+      losses.push_back(run->val_loss);
+      logits.push_back(run->max_logit);
     }
   }
   std::vector<std::string> cells = {spread_text(Spread::of(losses), three_decimals),
@@ -105,28 +105,38 @@ std::vector<std::string> cells_for(const std::vector<const SweepRun*>& runs) {
   return cells;
 }
 
-void show_results(const Sweep& sweep) {
-  Rows results = {{"variant", "rate", "val_loss", "max logit"}};
-  Rows sensitivities = {{"variant", "learning-rate sensitivity"}};
-  for (const Curve& curve : curves_of(sweep)) {
-    const std::string label = label_in(sweep, curve.variant);
-    for (const auto& [rate, runs] : curve.runs) {
-      results.push_back({label, fmt::format("{:g}", rate)});
+void show_results(const SweepResults& sweep) {
+  Rows results = {{"variant", "learning rate", "val_loss", "max logit"}};
+  for (const SweepVariant& variant : sweep.variants) {
+    for (const auto& [rate, runs] : variant.runs) {
+      results.push_back({variant.name, fmt::format("{:g}", rate)});
       for (const std::string& cell : cells_for(runs)) results.back().push_back(cell);
     }
-    if (curve.runs.size() > 1)
-      sensitivities.push_back({label, spread_text(curve.sensitivity(), three_decimals)});
   }
   print_result("\n{}\n", table_text(results));
-  if (sensitivities.size() > 1) print_result("{}\n", table_text(sensitivities));
-  for (const Json& ladder : predict(sweep))
+
+  Rows ranking = {{"variant", "best loss", "mean loss", "learning-rate sensitivity"}};
+  for (const SweepVariant* variant : ranked_by_mean_loss(sweep)) {
+    ranking.push_back({variant->name});
+    for (const BySeed& values :
+         {variant->best_loss(), variant->mean_loss(), variant->sensitivity()})
+      ranking.back().push_back(spread_text(spread_of(values), three_decimals));
+  }
+  if (ranking.size() > 1) {
+    print_result(
+        "{}{}\n", table_text(ranking),
+        wrapped("Sensitivity is the mean loss over the learning rates less the best loss. A "
+                "variant that "
+                "is poor everywhere has a low one too, so the order is that of mean loss."));
+  }
+  for (const Json& ladder : sweep.predictions)
     print_result("{}\n", wrapped(reporting::draw_prediction(ladder).sentences));
-  if (sweep.sweeps("seed")) print_result("Means and standard deviations are over the seeds. ");
+  if (sweep.seed_count > 1) print_result("Means and standard deviations are over the seeds. ");
 }
 
 }  // namespace
 
-std::optional<Sweep> carry_out_sweep(Invocation& call, std::string& out) {
+Json carry_out_sweep(Invocation& call, std::string& out) {
   Setting::Words arm_texts;
   bool dry_run = false;
   int64_t jobs = 0, threads = 0;
@@ -147,25 +157,31 @@ std::optional<Sweep> carry_out_sweep(Invocation& call, std::string& out) {
 
   const Ranks& ranks = call.ranks;
   if (ranks.leads() && !std::filesystem::exists(out + "/sweep.json")) require_unused(out);
-  keep_former_values(base, out);
-  Sweep sweep = plan_sweep(base, parse_arms(arm_texts, shared, checked));
+  std::vector<Arm> arms = parse_arms(arm_texts, shared, checked);
+  keep_former_meanings(base, arms, out);
+  Sweep sweep = plan_sweep(base, arms);
+  const auto is_on_gpu = [](const PlannedRun& run) {
+    return run.settings.machine.device == Device::cuda;
+  };
+  if (jobs > 1 && std::ranges::any_of(sweep.runs, is_on_gpu))
+    call.refuse_idle({{"jobs", "a GPU takes one run at a time"}});
   if (ranks.leads() && sweep.sweeps("width") && !sweep.sweeps("heads") && !sweep.sweeps("mlp"))
     print_note(
         "--width scales nothing else: the number of heads and the MLP stay as they are. --ladder "
         "scales all three.\n");
   require_same_on_every_rank(ranks, sweep);
   jobs = share_machine(sweep, threads > 0 ? threads : thread_count(), jobs);
-  for (const SweepRun& run : sweep.runs) backend(run.settings.machine.device);  // is there a GPU?
-  const std::optional<File> lock =
-      dry_run || !ranks.leads() ? std::nullopt : std::optional(lock_folder(out));
-  find_places(sweep, out);
+  for (const PlannedRun& run : sweep.runs) backend(run.settings.machine.device);  // is there a GPU?
   if (dry_run) {
+    find_places(sweep, out);
     if (ranks.leads()) show_plan(sweep, jobs * ranks.count(), call.json);
-    return std::nullopt;
+    return {};
   }
+  const OutputFolder folder(out, ranks.leads());
+  folder.naming_errors([&] { find_places(sweep, folder.path()); });
 
   catch_stop_signals();
-  const auto announce = [&](const SweepRun& run) {
+  const auto announce = [&](const PlannedRun& run) {
     end_progress();
     const std::string tally = ranks.count() > 1
                                   ? fmt::format("rank {}", ranks.rank())
@@ -173,24 +189,27 @@ std::optional<Sweep> carry_out_sweep(Invocation& call, std::string& out) {
     print_note("{}  {}  {}\n", tally, run.dir, state_of(run));
   };
   if (ranks.leads()) print_note("{}\n", work_left(sweep, jobs * ranks.count()));
-  run_sweep(sweep, out, {jobs, stop_was_asked, announce, share_display("sweep"), ranks});
-  return ranks.leads() ? std::optional(std::move(sweep)) : std::nullopt;
+  folder.naming_errors([&] {
+    run_sweep(sweep, folder, {jobs, stop_was_asked, announce, share_display("sweep"), ranks});
+  });
+  out = folder.name();
+  return ranks.leads() ? describe_sweep(sweep) : Json();
 }
 
 ExitStatus sweep(Invocation& call) {
   std::string out;
-  const std::optional<Sweep> carried_out = carry_out_sweep(call, out);
-  if (!carried_out) return done;
-  const Sweep& sweep = *carried_out;
-  const bool is_complete = sweep.ended() == sweep.runs.size();
+  const Json file = carry_out_sweep(call, out);
+  if (file.is_null()) return done;
+  const SweepResults results = results_of(file);
   if (call.json) {
-    fmt::print("{}", json_line(describe_sweep(sweep)));
+    fmt::print("{}", json_line(file));
   } else {
-    show_results(sweep);
+    show_results(results);
     print_result("The report is in {}/report.html\n", out);
   }
-  if (!is_complete) print_note("Some runs are not done; the same command takes them up.\n");
-  return is_complete ? done : failed;
+  if (results.is_complete()) return done;
+  print_note("Some runs are not done; the same command takes them up.\n");
+  return failed;
 }
 
 }  // namespace clearhead::cli

@@ -26,6 +26,9 @@ StepObserver progress_display(std::string label, int64_t steps) {
   return [label = std::move(label), steps, start = std::chrono::steady_clock::now(), taken = 0.0](
              int64_t step, const Measurements& measured) mutable {
     ++taken;
+    if (measured.contains("initial_val_loss"))
+      print_note("The validation loss before training is {:.4f}\n",
+                 measured.at("initial_val_loss").item());
     const bool is_last = step == steps || !Trainer::stepped(measured);
     const bool validated = measured.contains("val_loss");
     const bool is_tenth = step * 10 / steps > (step - 1) * 10 / steps;

@@ -5,43 +5,67 @@
 #include "lab/data/documents.hpp"
 #include "lab/data/token_file.hpp"
 #include "lab/models/side_files.hpp"
+#include "lab/support/byte_source.hpp"
 #include "lab/support/json_file.hpp"
 #include "tensor/threads.hpp"
 
 namespace clearhead::cli {
 
+namespace {
+
+void require_free_name(const std::string& out) {
+  namespace fs = std::filesystem;
+  require(!fs::exists(fs::symlink_status(out)) || (fs::is_regular_file(out) && fs::is_empty(out)),
+          "{} already exists, and is never overwritten; remove it, or choose another --out", out);
+}
+
+}  // namespace
+
 ExitStatus tokenize(Invocation& call) {
   std::string model, file, text, out, encoding = "UTF-8";
   CorpusOptions options;
   int64_t threads = 0;
-  call.parse(
-      {model_setting(model), text_setting("file", file, "FILE", "whose exact text to tokenize"),
-       text_setting("text", text, "TEXT", "in place of a file"),
-       text_setting("encoding", encoding, "NAME", "of a file that has no byte-order mark"),
-       text_setting("out", out, "FILE.bin",
-                    "write a token file; --file, or a folder, is then read as --data is"),
-       choice_setting("data-format", options.format, data_format_names,
-                      "with --out: auto goes by the file's name"),
-       text_setting("text-field", options.text_field, "NAME",
-                    "with --out: where a line of JSON has its text"),
-       whole_setting("threads", threads, {1, 1024}, "CPU threads (all that are available)")});
+  Settings table = {
+      model_setting(model), text_setting("file", file, "FILE", "whose exact text to tokenize"),
+      text_setting("text", text, "TEXT", "in place of a file"),
+      text_setting("out", out, "FILE.bin",
+                   "write a token file; --file, or a folder, is then read as --data is"),
+      whole_setting("threads", threads, {1, 1024}, "CPU threads (all that are available)")};
+  append(table, reading_settings(encoding, options.format, options.text_field, options.token_type));
+  std::erase_if(table, [](const Setting& setting) { return setting.name == "token-type"; });
+  call.parse(table);
   require(file.empty() != text.empty(), "tokenize needs either --file or --text");
+  const Files files = file.empty() ? Files() : files_at({file});
+  call.refuse_idle(idle_reading_flags(files, options.format));
+  if (!out.empty()) require_free_name(out);
+  require(!has_compressed_name(out) && unpacked_name(out).extension() != ".npy",
+          "--out writes llm.c's layout without compression, so name the file .bin");
+  if (threads > 0) set_thread_count(static_cast<int>(threads));
   const Tokenizer tokenizer = load_tokenizer(model);
-
-  if (out.empty()) {
-    const std::vector<int64_t> ids =
-        tokenizer.encode(file.empty() ? text : exact_text(file, encoding));
+  const auto print_ids = [&](const std::vector<int64_t>& ids) {
     fmt::print("{}",
                call.json ? json_line({{"ids", ids}}) : fmt::format("{}\n", fmt::join(ids, " ")));
     return done;
-  }
-  require_replaceable_tokens(out);
-  if (threads > 0) set_thread_count(static_cast<int>(threads));
+  };
+
+  if (out.empty() && file.empty()) return print_ids(tokenizer.encode(text));
+  if (const DataFormat format = format_of(file, options.format);
+      out.empty() && !std::filesystem::is_directory(file) && format != DataFormat::jsonl &&
+      format != DataFormat::tokens)
+    return print_ids(
+        tokenizer.encode(exact_text(file, encoding, {.unpacks = format != DataFormat::raw})));
+
   options.end_token = end_of_document(tokenizer, files_to_inherit({}, model));
+  const Frame frame = frame_of(tokenizer, options);
   Documents documents =
-      file.empty() ? Documents{text, {}} : read_documents(files_at({file}), encoding, options);
+      file.empty() ? Documents{text, {}, frame} : read_documents(files, encoding, options, frame);
   const size_t bytes = documents.text.size();
-  const Shard ids = tokenized(std::move(documents.text), tokenizer, documents.boundaries);
+  const Shard ids = tokenized(std::move(documents), tokenizer);
+  if (std::vector<int64_t> all; out.empty()) {
+    ids.append_ids(0, ids.size(), all);
+    return print_ids(all);
+  }
+  require_free_name(out);  // again, since tokenizing may have taken minutes
   std::filesystem::create_directories(std::filesystem::absolute(out).parent_path());
   write_token_file(out, ids);
   if (call.json) {

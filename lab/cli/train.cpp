@@ -2,6 +2,7 @@
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
 #include "lab/report/report.hpp"
+#include "lab/runs/idle_flags.hpp"
 #include "lab/runs/run_folder.hpp"
 #include "lab/runs/run_record.hpp"
 #include "lab/support/json_file.hpp"
@@ -59,7 +60,8 @@ void keep_recorded_sources(RunSetup& run, const RunSetup& recorded) {
   if (!same_place(run.init, recorded.init) || !same_place(run.tokenizer, recorded.tokenizer)) {
     RunSetup named = run;
     named.read_sources();
-    if (named.source_hash != recorded.source_hash) return;
+    run.source_hash = named.source_hash;
+    if (run.source_hash != recorded.source_hash) return;
   }
   run.init = recorded.init;
   run.tokenizer = recorded.tokenizer;
@@ -72,6 +74,41 @@ void require_something_to_train(const Invocation& call, const std::string& out) 
   require(!std::includes(say_nothing_of_the_run.begin(), say_nothing_of_the_run.end(),
                          call.given.begin(), call.given.end()),
           "there is no run in {} to resume; leave out --resume to start one", out);
+}
+
+// One kind of weight decay takes the place of the other that a run has recorded. But a scheduler
+// may repeat a command of format 1, in which --weight-decay named the independent kind.
+void replace_decay(RunSetup& run, const RunSetup& recorded, const Invocation& call,
+                   bool continues) {
+  const bool has_coupled = call.given.contains("weight-decay"),
+             has_independent = call.given.contains("independent-decay");
+  if (has_coupled == has_independent) return;
+  const bool is_repeated = continues && recorded.began_in_format_1() &&
+                           recorded.weight_decay == 0 &&
+                           run.weight_decay == recorded.independent_decay;
+  (has_independent || is_repeated ? run.weight_decay : run.independent_decay) = 0;
+}
+
+// A run's files are named by absolute paths, which break when a project is moved.
+void require_data_in_place(const RunSetup& run, const Invocation& call) {
+  for (const auto& [flag, paths] :
+       {std::pair("data", run.data), std::pair("val-data", run.val_data)}) {
+    for (const std::string& path : paths)
+      require(
+          call.given.contains(flag) || std::filesystem::exists(path),
+          "cannot read {}, which the run was reading; if it has moved, give its new path with --{}",
+          path, flag);
+  }
+}
+
+// A fork of a run of format 1 reads its parent's data as the parent did, and other data as any new
+// run does.
+void choose_reader(RunSetup& fork, const std::filesystem::path& parent) {
+  try {
+    if (fork.read_data().hash() == read_run(parent).value("data_hash", "")) return;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): so it is not the parent's data
+  }
+  fork.first_format = run_format;
 }
 
 TrainRequest read_request(Invocation& call) {
@@ -91,6 +128,9 @@ TrainRequest read_request(Invocation& call) {
     require(run.preset == recorded.preset,
             "--preset cannot change: the run's weights have their sizes");
     keep_recorded_sources(run, recorded);
+    replace_decay(run, recorded, call, continues);
+    require_data_in_place(run, call);
+    if (!continues && run.began_in_format_1()) choose_reader(run, source);
     if (const auto saved = source / (continues ? "model" : request.checkpoint());
         std::filesystem::exists(saved))
       run.initial_folder = continues ? "" : saved;
@@ -99,6 +139,7 @@ TrainRequest read_request(Invocation& call) {
     request.parse(call);
   }
   run.ranks = call.ranks;
+  if (!continues) call.refuse_idle(idle_flags_of(run.resolved()));
   return request;
 }
 
@@ -109,6 +150,9 @@ void introduce(const Trainer& trainer, const Corpus& corpus) {
       corpus.size(),
       trainer.ranks().count() > 1 ? fmt::format("{} ranks of ", trainer.ranks().count()) : "",
       backend(run.machine.device).description());
+  if (run.initial_config)
+    print_note("Fine-tuning with --lr {:g} --steps {} --batch {} --context {}\n", run.lr, run.steps,
+               run.batch, run.model.context);
   warn_of_slow_bf16(run);
   // A forward pass is about a third of a step.
   if (run.eval_windows == 0 &&
@@ -124,12 +168,15 @@ void print_outcome(const RunSummary& summary, const std::string& out) {
   for (const std::string& sentence : summary.diagnosis) print_result("{}", wrapped(sentence));
   switch (summary.status) {
     case RunStatus::finished:
-      return print_result("val_loss {:.4f}{}, max logit {}, in {:.1f} s. See {}/report.html\n",
-                          summary.val_loss,
-                          std::isfinite(summary.val_bits_per_byte)
-                              ? fmt::format(" ({:.3f} bits a byte)", summary.val_bits_per_byte)
-                              : "",
-                          readable(summary.max_logit), summary.seconds, out);
+      return print_result(
+          "val_loss {:.4f}{}{}, max logit {}, in {:.1f} s. See {}/report.html\n", summary.val_loss,
+          std::isfinite(summary.val_bits_per_byte)
+              ? fmt::format(" ({:.3f} bits a byte)", summary.val_bits_per_byte)
+              : "",
+          std::isfinite(summary.initial_val_loss)
+              ? fmt::format(", from {:.4f} before training", summary.initial_val_loss)
+              : "",
+          readable(summary.max_logit), summary.seconds, out);
     case RunStatus::diverged: return print_result("The run diverged. See {}/report.html\n", out);
     case RunStatus::interrupted:
       return print_result("Saved after step {}. To go on: ./run train --resume --out {}\n",
@@ -141,9 +188,10 @@ void print_outcome(const RunSummary& summary, const std::string& out) {
 
 ExitStatus train(Invocation& call) {
   const TrainRequest request = read_request(call);
-  const RunSetup settings = request.settings.resolved();
-  require_enough_memory(settings);
-  const Corpus corpus = settings.read_corpus();
+  require_enough_memory(request.settings.resolved());
+  const Corpus data = request.settings.read_data();
+  const RunSetup settings = request.settings.resolved_for(data);
+  const Corpus corpus = data.with_context(settings.model.context);
   Trainer trainer(settings);
   catch_stop_signals();
   if (call.ranks.leads()) introduce(trainer, corpus);

@@ -5,11 +5,8 @@
 
 #include "lab/records/setting.hpp"
 #include "lab/support/console.hpp"
+#include "lab/support/data_format.hpp"
 #include "lab/training/ranks.hpp"
-
-namespace clearhead {
-struct Sweep;
-}
 
 namespace clearhead::cli {
 
@@ -21,6 +18,8 @@ struct HelpShown {};
 struct Invocation {
   // Adds --config, --json and --help to the table.
   void parse(Settings table);
+  // A flag that is given either has its effect or is refused.
+  void refuse_idle(const IdleFlags& idle) const;
 
   std::string verb, summary;
   std::vector<std::string> arguments;
@@ -33,9 +32,9 @@ struct Invocation {
 // At spaces, except inside a word that starts with a quote.
 Setting::Words split_words(const std::string& line);
 
-// All that `sweep` does but print its results. Empty after a dry run, and on any rank but the
-// first.
-std::optional<Sweep> carry_out_sweep(Invocation& call, std::string& out);
+// Does all that `sweep` does but print its results, and returns the contents of sweep.json. That is
+// null after a dry run, and on any rank but the first.
+nlohmann::json carry_out_sweep(Invocation& call, std::string& out);
 
 ExitStatus demo(Invocation& call);
 ExitStatus train(Invocation& call);

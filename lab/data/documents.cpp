@@ -1,9 +1,6 @@
 #include "lab/data/documents.hpp"
 
-#include <set>
-
 #include "lab/data/plain_text.hpp"
-#include "lab/support/byte_source.hpp"
 #include "lab/support/host_memory.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/support/text.hpp"
@@ -14,26 +11,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t longest_line = 256 << 20;
-
-std::vector<fs::path> files_under(const fs::path& path) {
-  if (!fs::is_directory(path)) return {path};
-  std::vector<fs::path> files;
-  std::set<fs::path> folders = {fs::canonical(path)};  // a link may lead to one again
-  for (fs::recursive_directory_iterator
-           entry(path, fs::directory_options::follow_directory_symlink),
-       end;
-       entry != end; ++entry) {
-    if (entry->path().filename().string().starts_with('.') ||
-        (entry->is_directory() && !folders.insert(fs::canonical(*entry)).second)) {
-      entry.disable_recursion_pending();
-    } else if (entry->is_regular_file()) {
-      files.push_back(entry->path());
-    }
-  }
-  require(!files.empty(), "the folder {} has no files", path.string());
-  std::sort(files.begin(), files.end());
-  return files;
-}
 
 std::string text_of_line(std::string_view line, const std::string& field) {
   const Json object = parse_python_json(line);
@@ -78,32 +55,23 @@ void read_json_lines(const fs::path& path, const std::string& encoding, const st
 
 }  // namespace
 
-std::vector<fs::path> files_at(const std::vector<std::string>& paths) {
-  std::vector<fs::path> files;
-  for (const std::string& path : paths) {
-    for (const fs::path& file : files_under(path)) files.push_back(file);
-  }
-  return files;
+Frame frame_of(const Tokenizer& tokenizer, const CorpusOptions& options) {
+  Frame frame = options.as_format_1 ? Frame{.closes_last = false, .may_be_spelled_out = false}
+                                    : Frame{tokenizer.opening(), tokenizer.closing()};
+  if (options.end_token && (frame.closing.empty() || frame.closing.back() != *options.end_token))
+    frame.closing.push_back(*options.end_token);
+  return frame;
 }
 
-DataFormat format_of(const fs::path& file, DataFormat given) {
-  if (given != DataFormat::automatic) return given;
-  const fs::path ending = unpacked_name(unpacked_name(file)).extension();
-  // C4 and others call their JSON Lines .json.gz.
-  const bool is_packed_json = ending == ".json" && unpacked_name(file).stem() != file.stem();
-  if (ending == ".jsonl" || ending == ".ndjson" || is_packed_json) return DataFormat::jsonl;
-  return ending == ".bin" ? DataFormat::tokens : DataFormat::automatic;
-}
-
-Documents read_documents(const std::vector<fs::path>& files, const std::string& encoding,
-                         const CorpusOptions& options, size_t enough) {
+Documents read_documents(const Files& files, const std::string& encoding,
+                         const CorpusOptions& options, const Frame& frame, size_t enough) {
   double bytes = 0;
   for (const fs::path& file : files)
     bytes += fs::is_regular_file(file) ? static_cast<double>(fs::file_size(file)) : 0;
   bytes = std::min(bytes, static_cast<double>(enough));
   require_host_memory(bytes, "this text",
                       "; tokenize --out makes token files of its parts, which need not fit");
-  Documents all = {"", {{}, options.end_token.value_or(0)}};
+  Documents all = {"", {}, frame};
   std::string& text = all.text;
   // Growing would hold the text twice. Decoding at most triples it, and unused room costs nothing.
   text.reserve(static_cast<size_t>(std::max(bytes, std::min(3 * bytes, host_memory_bytes() / 2))));
@@ -111,13 +79,14 @@ Documents read_documents(const std::vector<fs::path>& files, const std::string& 
   const double most_bytes = 0.9 * host_memory_bytes();
   const auto take_document = [&](const std::string& document) {
     const bool follows = !text.empty() && !document.empty();
-    if (follows && options.end_token) all.boundaries.places.push_back(text.size());
-    if (follows && !options.end_token) text += "\n\n";
+    if (follows && !frame.is_empty()) all.starts.push_back(text.size());
+    if (follows && frame.is_empty()) text += "\n\n";
     require(static_cast<double>(text.size()) < most_bytes, "this text does not fit in memory");
     return (text += document).size() < enough;
   };
   for (const fs::path& file : files) {
     const size_t start = text.size();
+    if (start >= enough) break;
     switch (const DataFormat format = format_of(file, options.format)) {
       case DataFormat::jsonl:
         read_json_lines(file, encoding, options.text_field, take_document);
@@ -132,8 +101,8 @@ Documents read_documents(const std::vector<fs::path>& files, const std::string& 
         append_text_file(file, encoding, text, {.unpacks = format == DataFormat::text});
         break;
     }
-    if (options.end_token && !options.joins_files && start > 0 && text.size() > start)
-      all.boundaries.places.push_back(start);
+    if (!frame.is_empty() && !options.joins_files && start > 0 && text.size() > start)
+      all.starts.push_back(start);
   }
   return all;
 }

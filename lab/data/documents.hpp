@@ -1,24 +1,32 @@
-// Files of text and of JSON Lines, as one text with the places where its documents meet.
+// Files of text and of JSON Lines, as one text with the places where its documents start.
 #pragma once
 
-#include "lab/data/corpus.hpp"
+#include "lab/data/data_files.hpp"
 
 namespace clearhead {
 
-struct Documents {
-  std::string text;
-  Boundaries boundaries;
+// The tokens that go around each document.
+struct Frame {
+  bool is_empty() const { return opening.empty() && closing.empty(); }
+
+  std::vector<int64_t> opening = {}, closing = {};
+  bool closes_last = true;
+  bool may_be_spelled_out = true;  // then a document that ends with `closing` does not get it again
 };
 
-// A folder stands for all the files under it that are not hidden, in the order of their paths.
-std::vector<std::filesystem::path> files_at(const std::vector<std::string>& paths);
+// The tokenizer's own frame, as `transformers` adds it, and then the end token.
+Frame frame_of(const Tokenizer& tokenizer, const CorpusOptions& options);
 
-// By its name, unless one is given. It stays `automatic` for what should be plain text.
-DataFormat format_of(const std::filesystem::path& file, DataFormat given);
+struct Documents {
+  std::string text;
+  std::vector<size_t> starts;  // in bytes, of each document but the first
+  Frame frame;
+};
 
-// It may stop once the text has `enough` bytes.
-Documents read_documents(const std::vector<std::filesystem::path>& files,
-                         const std::string& encoding, const CorpusOptions& options,
+// With an empty frame, a blank line divides the documents of JSON Lines. Reading may stop once the
+// text has `enough` bytes.
+Documents read_documents(const Files& files, const std::string& encoding,
+                         const CorpusOptions& options, const Frame& frame,
                          size_t enough = std::string::npos);
 
 }  // namespace clearhead

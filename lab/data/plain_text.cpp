@@ -22,7 +22,8 @@ constexpr std::pair<std::string_view, const char*> signatures[] = {
     {"PK\x03\x04", "a zip archive, or an office document; unpack it, or save it as plain text"},
     {"PAR1\x15", parquet},
     {"%PDF-", "a PDF; take out its text first, as with pdftotext"},
-    {"\x93NUMPY", "a NumPy array; give the text that it was made from"},
+    {"\x93NUMPY", "a NumPy array; if it holds token ids, name it .npy"},
+    {"\x04\x22\x4D\x18", "compressed with lz4; unpack it first"},
     {"version https://git-lfs", "only a Git LFS pointer; git lfs pull fetches the file"},
     {"\x88\xD8\x34\x01", token_file},  // llm.c's 20240520
     {"\xA1\xD9\x34\x01", token_file}};
@@ -46,26 +47,27 @@ bool starts_as_json_lines(std::string_view text) {
   return true;
 }
 
+void refuse_nul(const std::filesystem::path& path) {
+  refuse(
+      "{} is not plain text: it holds NUL bytes. It may be token ids or another binary form; if "
+      "it is UTF-16 with no byte-order mark, give --encoding UTF-16LE or UTF-16BE",
+      path.string());
+}
+
 }  // namespace
 
 void append_plain_text(const std::filesystem::path& path, const std::string& encoding,
                        std::string& text, size_t enough) {
-  const auto refuse_nul = [&] {
-    refuse(
-        "{} is not plain text: it holds NUL bytes. It may be token ids or another binary form; if "
-        "it is UTF-16 with no byte-order mark, give --encoding UTF-16LE or UTF-16BE",
-        path.string());
-  };
   const size_t start = text.size();
   const auto check_start = [&](std::string_view bytes) {
     if (const char* form = form_of(path, bytes))
       refuse("{} is not plain text: it is {}", path.string(), form);
     const bool is_marked = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") ||
                            bytes.starts_with("\0\0\xFE\xFF"sv);
-    if (encoding == "UTF-8" && !is_marked && bytes.find('\0') != bytes.npos) refuse_nul();
+    if (encoding == "UTF-8" && !is_marked && bytes.find('\0') != bytes.npos) refuse_nul(path);
   };
   append_text_file(path, encoding, text, {true, check_start, [&] { return text.size() < enough; }});
-  if (text.find('\0', start) != text.npos) refuse_nul();
+  if (text.find('\0', start) != text.npos) refuse_nul(path);
   require(!starts_as_json_lines(std::string_view(text).substr(start)),
           "{} is not plain text: it is {}", path.string(), json_lines);
 }

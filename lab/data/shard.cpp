@@ -6,6 +6,7 @@
 #include <cstring>
 #include <future>
 
+#include <algorithm>
 #include "tensor/threads.hpp"
 
 namespace clearhead {
@@ -28,37 +29,59 @@ size_t next_cut(std::string_view text) {
 
 struct Piece {
   std::string_view text;
-  bool starts_document, ends_at_boundary;
+  bool starts_document, is_closed;
 };
 
-std::vector<Piece> pieces_of(std::string_view text, const Boundaries& boundaries) {
+std::vector<Piece> pieces_of(const Documents& documents) {
+  const std::string_view text = documents.text;
   std::vector<Piece> pieces;
   size_t start = 0;
-  for (size_t i = 0; i <= boundaries.places.size(); ++i) {
-    const bool has_boundary = i < boundaries.places.size();
-    const size_t end = has_boundary ? boundaries.places[i] : text.size(), first = pieces.size();
-    require(start <= end && end <= text.size(), "a corpus's boundaries must rise within its text");
+  for (size_t i = 0; i <= documents.starts.size() && !text.empty(); ++i) {
+    const bool is_last = i == documents.starts.size();
+    const size_t end = is_last ? text.size() : documents.starts[i], first = pieces.size();
     do {
       const std::string_view rest = text.substr(start, end - start),
                              part = rest.substr(0, next_cut(rest));
       start += part.size();
-      pieces.push_back({part, pieces.size() == first, has_boundary && start == end});
+      pieces.push_back({part, pieces.size() == first,
+                        start == end && (!is_last || documents.frame.closes_last)});
     } while (start < end);
   }
   return pieces;
 }
 
+// A document that already spells out its start token or its end token does not get a second one.
+std::vector<int64_t> ids_of(const Piece& piece, const Frame& frame, const Tokenizer& tokenizer) {
+  std::vector<int64_t> ids = piece.starts_document ? tokenizer.encode(piece.text, false)
+                                                   : tokenizer.encode_more(piece.text);
+  if (piece.starts_document) ids = with_opening(frame.opening, std::move(ids));
+  const bool has_closing = frame.may_be_spelled_out && ids.size() >= frame.closing.size() &&
+                           std::equal(frame.closing.rbegin(), frame.closing.rend(), ids.rbegin());
+  if (piece.is_closed && !has_closing)
+    ids.insert(ids.end(), frame.closing.begin(), frame.closing.end());
+  return ids;
+}
+
 }  // namespace
 
 void Shard::append_ids(int64_t first, int64_t count, std::vector<int64_t>& ids) const {
+  const auto unused_bits = static_cast<int>(64 - 8 * id_bytes);
   for (int64_t i = first; i < first + count; ++i) {
-    std::memcpy(&ids.emplace_back(), &packed[i * id_bytes], id_bytes);
-    if (ids.back() >= vocabulary)
+    int64_t& id = ids.emplace_back();
+    char* bytes = reinterpret_cast<char*>(&id);
+    std::memcpy(bytes, &packed[i * id_bytes], id_bytes);
+    if (is_big_endian) std::reverse(bytes, bytes + id_bytes);
+    if (is_signed) id = id << unused_bits >> unused_bits;
+    if (id < 0 || id >= vocabulary)
       refuse(
-          "{}: token number {} has the id {}, and the vocabulary has only {}; is --vocabulary or "
-          "--tokenizer that of the file?",
-          file.string(), i, ids.back(), vocabulary);
+          "{}: token number {} has the id {}, and the vocabulary has only {}; check --vocabulary "
+          "or --tokenizer, and --token-type",
+          file.string(), i, id, vocabulary);
   }
+  release(first, count);
+}
+
+void Shard::release(int64_t first, int64_t count) const {
   if (!is_mapped) return;
   // The system maps up to 2 MiB around what is read. Given back, it stays in the file cache alone.
   constexpr int64_t around = 2 << 20;
@@ -69,24 +92,20 @@ void Shard::append_ids(int64_t first, int64_t count, std::vector<int64_t>& ids) 
   madvise(const_cast<char*>(base + start), end - start, MADV_DONTNEED);
 }
 
-Shard tokenized(std::string text, const Tokenizer& tokenizer, const Boundaries& boundaries) {
+Shard tokenized(Documents documents, const Tokenizer& tokenizer) {
   const int64_t id_bytes = tokenizer.is_bytes() ? 1 : tokenizer.size() <= 1 << 16 ? 2 : 3;
   const auto packed = std::make_shared<std::string>();
-  if (tokenizer.is_bytes() && boundaries.places.empty())
-    return {packed, *packed = std::move(text), id_bytes};
-  require(
-      boundaries.places.empty() || (0 <= boundaries.token && boundaries.token < tokenizer.size()),
-      "the token at a corpus's boundaries must be the tokenizer's");
+  if (tokenizer.is_bytes() && documents.frame.is_empty())
+    return {packed, *packed = std::move(documents.text), id_bytes};
+  for (const int64_t id : documents.frame.closing)
+    require(0 <= id && id < tokenizer.size(), "the end token {} is not in the tokenizer", id);
 
-  const std::vector<Piece> pieces = pieces_of(text, boundaries);
+  const std::vector<Piece> pieces = pieces_of(documents);
   std::vector<std::string> results(pieces.size());
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     for (size_t i = 0; (i = next++) < pieces.size();) {
-      const Piece& piece = pieces[i];
-      std::vector<int64_t> ids = piece.starts_document ? tokenizer.encode(piece.text, false)
-                                                       : tokenizer.encode_more(piece.text);
-      if (piece.ends_at_boundary) ids.push_back(boundaries.token);
+      const std::vector<int64_t> ids = ids_of(pieces[i], documents.frame, tokenizer);
       results[i].resize(ids.size() * id_bytes);
       for (size_t at = 0; at < ids.size(); ++at)
         std::memcpy(&results[i][at * id_bytes], &ids[at], id_bytes);
@@ -95,7 +114,7 @@ Shard tokenized(std::string text, const Tokenizer& tokenizer, const Boundaries& 
   std::vector<std::future<void>> workers(std::min<size_t>(thread_count(), pieces.size()));
   for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
   for (std::future<void>& worker : workers) worker.get();
-  std::string().swap(text);
+  std::string().swap(documents.text);
   for (std::string& result : results) *packed += std::string(std::move(result));
   return {packed, *packed, id_bytes};
 }

@@ -1,5 +1,5 @@
-// Files of token ids, all little-endian. nanoGPT's are bare uint16. llm.c's start with 256 int32: a
-// magic number, a version and the count of tokens; then come uint16, or for Llama 3 uint32.
+// Files of token ids: bare integers as nanoGPT writes them, llm.c's shards, and NumPy's arrays.
+// docs/data.md gives the layouts.
 #pragma once
 
 #include "lab/data/shard.hpp"
@@ -7,12 +7,17 @@
 
 namespace clearhead {
 
-// Mapped, unless it is compressed or a pipe. Its length and a sample of its ids go into the hash,
-// and are checked against the vocabulary.
-Shard open_token_file(const std::filesystem::path& path, int64_t vocabulary, Hash& hash);
+// The file is mapped, unless it is compressed or is a pipe.
+Shard open_token_file(const std::filesystem::path& path, int64_t vocabulary,
+                      const CorpusOptions& options);
 
-// It replaces only another token file of this layout.
-void require_replaceable_tokens(const std::filesystem::path& path);
+// Reads the whole shard once, so that any change alters the hash, and so that an id which is not in
+// the vocabulary is refused before training starts.
+void check_and_hash(const Shard& shard, Hash& hash);
+// What runs of format 1 recorded: all of a small shard, and 64 blocks of a large one.
+void hash_sample(const Shard& shard, Hash& hash);
+
+// In llm.c's layout.
 void write_token_file(const std::filesystem::path& path, const Shard& ids);
 
 }  // namespace clearhead

@@ -57,6 +57,7 @@ class Findings {
     find_capped();
     find_too_large();
     if (sentences.empty()) say_healthy();
+    advise_on_bf16(found.top_logit, found.dtype);
     find_jobs();
   }
 
@@ -151,6 +152,25 @@ class Findings {
           readable(some[0].row_spread));
     }
     sentences.push_back(text);
+  }
+
+  // From 128, bf16 moves in steps of 1, which changes a probability by a factor of e.
+  void advise_on_bf16(double top_logit, DType dtype) {
+    const bool has_coarse_heads = std::ranges::any_of(heads_, [](const Head& head) {
+      return std::isfinite(head.max_logit) && std::abs(head.max_logit) >= coarse_in_bf16;
+    });
+    if (!has_coarse_heads && !(std::isfinite(top_logit) && top_logit >= 128)) return;
+    const std::string cause =
+        top_logit >= 128 ? fmt::format("Its output logits, at about {}, are", readable(top_logit))
+                         : "Its attention logits are";
+    const std::string advice =
+        fmt::format("{} {} too large for bf16, here and in transformers.",
+                    dtype == DType::bf16 ? "These figures were computed in bf16, so the loss is "
+                                           "not the model's own; use --dtype f32."
+                                         : "Keep this model in f32, because --dtype bf16 would "
+                                           "change its predictions and its loss.",
+                    cause);
+    sentences.insert(dtype == DType::bf16 ? sentences.begin() : sentences.end(), advice);
   }
 
   void say_healthy() {

@@ -68,27 +68,35 @@ std::vector<int64_t> generate(const GPT& model, std::vector<int64_t> prompt,
                               const SamplingOptions& options) {
   require(!prompt.empty(), "generate: needs at least one token to continue from");
   const NoGrad only_decoding;
-  const int64_t context = model.config().longest_text(), prompt_length = std::ssize(prompt);
+  const GPTConfig& config = model.config();
+  const int64_t context = config.longest_text();
+  const bool fits = std::ssize(prompt) <= context;
+  require(fits || !config.learned_positions,
+          "the prompt has {} tokens, and this model can read at most {}; shorten the prompt",
+          prompt.size(), context);
+  const bool slides = fits && config.rope_scaling.kind != RopeScaling::Kind::dynamic;
+  const int64_t kept = std::clamp<int64_t>(options.start_tokens, 0, context / 2);
   const RandomKey key = RandomKey(options.seed).fork("sampling");
-  std::vector<int64_t> tokens = std::move(prompt);
-  int64_t start = std::max<int64_t>(prompt_length - context, 0);  // of the window in view
+  std::vector<int64_t> in_view = std::move(prompt), tokens;
   KVCache cache;
   for (int64_t made = 0; made < options.max_tokens; ++made) {
     // What is cached was computed with the oldest tokens in view, so it cannot just slide.
-    if (std::ssize(tokens) - start > context) {
-      start += std::max<int64_t>(context / 8, 1);
+    if (slides && std::ssize(in_view) > context) {
+      in_view.erase(in_view.begin() + kept,
+                    in_view.begin() + kept + std::max<int64_t>(context / 8, 1));
       cache = {};
     }
-    const auto unseen = std::span(tokens).subspan(start + cache.length());
+    const auto unseen = std::span(in_view).subspan(cache.length());
     Pass pass{.cache = &cache, .last_logits_only = true};
     const Tensor logits =
         model.forward(index_tensor(unseen, {1, std::ssize(unseen)}, model.device()), pass);
     const int64_t token = choose_token(logits.to_vector(), options, key.uniform(made));
     if (std::count(options.end_tokens.begin(), options.end_tokens.end(), token) > 0) break;
+    in_view.push_back(token);
     tokens.push_back(token);
     if (options.on_token) options.on_token(token);
   }
-  return {tokens.begin() + prompt_length, tokens.end()};
+  return tokens;
 }
 
 std::string generate_text(const GPT& model, std::string_view prompt, const SamplingOptions& options,
@@ -96,14 +104,27 @@ std::string generate_text(const GPT& model, std::string_view prompt, const Sampl
   require(!tokenizer.is_bytes() || model.config().vocabulary == byte_vocabulary,
           "this model has {} tokens, so its text is not bytes, and needs its tokenizer",
           model.config().vocabulary);
-  std::vector<int64_t> ids = tokenizer.encode(prompt);
+  std::vector<int64_t> ids = tokenizer.encode_prompt(prompt);
   if (ids.empty())
     ids = options.end_tokens.empty() ? tokenizer.encode("\n") : std::vector{options.end_tokens[0]};
   require_known_tokens(model, ids);
+
+  // Some tokenizers put a space before a text, which is no part of it.
+  bool starts_text = std::ranges::all_of(ids, [&](int64_t id) { return tokenizer.is_added(id); });
   std::string text;
   WholeCharacters characters;
-  for (const int64_t id : generate(model, ids, options))
-    text += characters.add(tokenizer.bytes_of(id));
+  SamplingOptions streaming = options;
+  streaming.start_tokens = std::max(options.start_tokens, std::ssize(tokenizer.opening()));
+  streaming.on_token = [&](int64_t id) {
+    std::string bytes = tokenizer.bytes_of(id);
+    if (std::exchange(starts_text, false) && tokenizer.decode({id}) != valid_utf8(bytes))
+      bytes.erase(0, 1);
+    const std::string piece = characters.add(bytes);
+    text += piece;
+    if (options.on_token) options.on_token(id);
+    if (options.on_text) options.on_text(piece);
+  };
+  generate(model, ids, streaming);
   return text;
 }
 

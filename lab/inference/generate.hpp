@@ -14,6 +14,8 @@ struct SamplingOptions {
   int64_t seed = 0;
   std::vector<int64_t> end_tokens = {};        // any of these ends the text, and is no part of it
   std::function<void(int64_t)> on_token = {};  // told of each as soon as it is chosen
+  std::function<void(const std::string&)> on_text = {};  // generate_text's, in whole characters
+  int64_t start_tokens = 0;  // so many of the prompt's first tokens are never forgotten
 };
 
 void require_known_tokens(const GPT& model, const std::vector<int64_t>& ids);
@@ -22,12 +24,14 @@ void require_known_tokens(const GPT& model, const std::vector<int64_t>& ids);
 int64_t choose_token(const std::vector<double>& logits, const SamplingOptions& options,
                      double draw);
 
-// The tokens that follow the prompt. When they outgrow the model's positions, the oldest eighth is
-// forgotten.
+// Returns the tokens that follow the prompt, all of which is read. A model with learned positions
+// refuses a prompt that is too long for them. When the text outgrows the model's positions, the
+// oldest eighth of it is forgotten, unless the prompt was already longer or RoPE is dynamic.
 std::vector<int64_t> generate(const GPT& model, std::vector<int64_t> prompt,
                               const SamplingOptions& options);
 
-// The same from text to valid UTF-8. An empty prompt starts after an end token, or else a line end.
+// The same from text to valid UTF-8. An empty prompt is the tokenizer's start token, or else an end
+// token, or else a line end.
 std::string generate_text(const GPT& model, std::string_view prompt,
                           const SamplingOptions& options = {}, const Tokenizer& tokenizer = {});
 

@@ -38,7 +38,7 @@ void take_in(const Pass& pass, double share, NamedTensors& heads) {
 Inspection inspect_model(const GPT& model, const std::vector<Window>& windows,
                          const std::function<void(double)>& progress) {
   const NoGrad only_looking;
-  Inspection found = {.name = "", .windows = std::ssize(windows)};
+  Inspection found = {.name = "", .windows = std::ssize(windows), .dtype = model.dtype()};
   for (const Window& window : windows) {
     found.tokens += std::ssize(window);
     found.longest_window = std::max(found.longest_window, std::ssize(window));
@@ -54,13 +54,15 @@ Inspection inspect_model(const GPT& model, const std::vector<Window>& windows,
       const int64_t end = std::min(start + piece_length, tokens.size(0));
       Pass pass{.cache = tokens.size(0) > piece_length ? &cache : nullptr,
                 .statistics = true,
-                .probes = true};
+                .probes = true,
+                .text_length = tokens.size(0)};
       const Tensor logits =
           squeeze(model.forward(unsqueeze(slice(tokens, 0, start, end), 0), pass), 0);
       const Tensor targets = slice(tokens, 0, start + 1, std::min(end + 1, tokens.size(0)));
       if (const int64_t count = targets.size(0); count > 0)
         found.loss +=
             cross_entropy(slice(logits, 0, 0, count), targets).item() * static_cast<double>(count);
+      found.top_logit += share_of(end - start) * mean(abs(amax(logits, {1}).to(DType::f32))).item();
       take_in(pass, share_of(end - start), found.heads);
       if (progress) progress(share_of(done += end - start));
     }

@@ -33,6 +33,8 @@ struct Inspection {
   double loss = 0;          // the mean over each next token, so NaN for a text of one
   NamedTensors heads = {};  // each measure, as [layers, heads]
   std::vector<std::string> findings = {};
+  double top_logit = 0;  // the mean size of the likeliest next token's logit
+  DType dtype = DType::f32;
 };
 
 // Each window is read by itself. `progress` is told the share that is done.

@@ -5,18 +5,19 @@
 #include "autograd/ops.hpp"
 #include "autograd/record.hpp"
 #include "lab/records/diagnosis.hpp"
+#include "lab/records/metrics.hpp"
 #include "lab/records/run_file.hpp"
+#include "lab/records/summary.hpp"
 #include "lab/report/report.hpp"
-#include "lab/runs/run_folder.hpp"
 #include "lab/support/json_file.hpp"
+#include "lab/support/output_folder.hpp"
 #include "tensor/create.hpp"
 
 namespace clearhead {
 
 struct RunLog::State {
-  std::filesystem::path folder;
+  OutputFolder folder;
   Json record;
-  File lock;
   MetricsLog metrics;
   RunSummary summary = {.steps = -1};
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
@@ -29,13 +30,13 @@ RunLog::Value::Value(const Tensor& values)
 RunLog::RunLog(const std::filesystem::path& folder,
                const std::map<std::string, Setting>& settings) {
   require_unused(folder);
-  File lock = lock_folder(folder);
+  OutputFolder opened(folder);
   Json record = {{"format", run_format}, {"version", CLEARHEAD_VERSION}};
   for (const auto& entry : settings)
     std::visit([&](const auto& value) { record.emplace(entry.first, value); }, entry.second.value);
-  write_json(folder / "run.json", record);
-  state_ = std::make_shared<State>(
-      State{folder, record, std::move(lock), MetricsLog(folder / "metrics.jsonl", 0)});
+  write_json(opened / "run.json", record);
+  MetricsLog metrics(opened / "metrics.jsonl", 0);
+  state_ = std::make_shared<State>(State{std::move(opened), record, std::move(metrics)});
 }
 
 void RunLog::add(int64_t step, const std::map<std::string, Value>& metrics) {
@@ -79,7 +80,7 @@ std::vector<std::string> RunLog::finish() {
       std::chrono::duration<double>(std::chrono::steady_clock::now() - state->start).count();
   summary.diagnosis = diagnose_metrics(state->folder / "metrics.jsonl", state->record);
   write_json(state->folder / "summary.json", summary.to_json());
-  write_own_report(state->folder);
+  write_own_report(state->folder.path());
   return summary.diagnosis;
 }
 

@@ -17,6 +17,8 @@ GPTConfig read_as(const Family& family, const Json& file) {
 GPTConfig canonical(GPTConfig config) {
   config = config.resolved();
   config.positions = config.longest_text();
+  if (config.rope_scaling.kind == RopeScaling::Kind::dynamic)  // which is measured from these
+    config.positions = config.rope_scaling.original_positions;
   if (config.qk_norm == QKNormForm::none) config.qk_norm_order = QKNormOrder::before_rope;
   if (config.logit_divisor == static_cast<double>(config.head_size)) config.logit_divisor = 0;
   if (!config.layer_norm) config.layer_norm_bias = true;
@@ -74,64 +76,6 @@ Attempt nearest_attempt(const GPTConfig& config, const Json& inherited) {
   return as_before ? *as_before : nearest.value();
 }
 
-// What any type's file may have: tokens, dropout, bookkeeping, how to generate, and settings that
-// types with no use for them ignore.
-const std::set<std::string> usual_keys = {"model_type",
-                                          "architectures",
-                                          "torch_dtype",
-                                          "dtype",
-                                          "transformers_version",
-                                          "auto_map",
-                                          "name_or_path",
-                                          "transformers.js_config",
-                                          "clearhead",
-                                          "nearest_model_type",
-                                          "bos_token_id",
-                                          "eos_token_id",
-                                          "pad_token_id",
-                                          "sep_token_id",
-                                          "unk_token_id",
-                                          "decoder_start_token_id",
-                                          "tokenizer_class",
-                                          "attention_dropout",
-                                          "initializer_range",
-                                          "use_cache",
-                                          "cache_implementation",
-                                          "pretraining_tp",
-                                          "gradient_checkpointing",
-                                          "id2label",
-                                          "label2id",
-                                          "problem_type",
-                                          "finetuning_task",
-                                          "task_specific_params",
-                                          "output_attentions",
-                                          "output_hidden_states",
-                                          "output_past",
-                                          "return_dict",
-                                          "is_decoder",
-                                          "is_encoder_decoder",
-                                          "add_cross_attention",
-                                          "chunk_size_feed_forward",
-                                          "do_sample",
-                                          "max_length",
-                                          "temperature",
-                                          "top_k",
-                                          "top_p",
-                                          "num_beams",
-                                          "repetition_penalty",
-                                          "is_causal",
-                                          "use_bidirectional_attention",
-                                          "quantization_config",
-                                          "rope_parameters",
-                                          "partial_rotary_factor",
-                                          "original_max_position_embeddings",
-                                          "layer_types",
-                                          "sliding_window",
-                                          "use_sliding_window",
-                                          "max_window_layers",
-                                          "attention_bias",
-                                          "mlp_bias"};
-
 }  // namespace
 
 Json describe_model(ModelDescription model, const Json& inherited) {
@@ -160,6 +104,7 @@ const Family& family_in(const std::filesystem::path& folder) {
 ModelDescription read_description(const Json& config, const Plugins& available) {
   const Family& family = family_of(config);
   require_among(config, "quantization_config", {});
+  require_among(config, "per_layer_config", {Json::object()});
   require_among(config, "is_causal", {true});
   require_among(config, "use_bidirectional_attention", {false});
   ModelDescription model = {read_as(family, config), available, {}};
@@ -189,19 +134,6 @@ bool same_forward_pass(ModelDescription a, ModelDescription b) {
   };
   return switched_on(a) == switched_on(b) &&
          differences(canonical(a.config), canonical(b.config)).empty();
-}
-
-std::vector<std::string> unknown_keys(const Json& config, const GPTConfig& as_read) {
-  const Family& family = family_of(config);
-  const Json written = family.write(as_read);
-  std::vector<std::string> unknown;
-  for (const auto& entry : config.items()) {
-    const std::string& key = entry.key();
-    if (!entry.value().is_null() && !key.starts_with('_') && !written.contains(key) &&
-        !usual_keys.contains(key) && !family.known_keys.contains(key))
-      unknown.push_back(key);
-  }
-  return unknown;
 }
 
 }  // namespace clearhead

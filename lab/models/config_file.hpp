@@ -24,9 +24,6 @@ ModelDescription read_description(const Json& config, const Plugins& available);
 // Whether the same weights would give the same logits.
 bool same_forward_pass(ModelDescription a, ModelDescription b);
 
-// Those that are neither read nor known to be harmless, and so might change the arithmetic.
-std::vector<std::string> unknown_keys(const Json& config, const GPTConfig& as_read);
-
 // Whose names the folder's weights have. For the type `clearhead`, that is the nearest family.
 const Family& family_of(const Json& config);
 const Family& family_in(const std::filesystem::path& folder);

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <optional>
 
+#include "lab/support/text.hpp"
 #include "tensor/error.hpp"
 
 namespace clearhead {
@@ -66,6 +67,13 @@ bool is_hub_word(const std::string& word) {
          std::all_of(word.begin(), word.end(), is_allowed);
 }
 
+std::string download_advice(const std::string& name, const std::string& revision) {
+  return fmt::format(
+      "With pip's huggingface_hub, this fetches it:\n"
+      "  hf download {}{} --include '*.json' --include '*.safetensors' --include '*.jinja'",
+      name, revision == "main" ? "" : " --revision " + revision);
+}
+
 }  // namespace
 
 fs::path find_in_cache(const std::string& model) {
@@ -82,11 +90,18 @@ fs::path find_in_cache(const std::string& model) {
   fs::path snapshot = hub_cache() / entry / "snapshots" / (is_hub_word(commit) ? commit : revision);
   if (fs::is_directory(snapshot)) return snapshot;
   require(!fs::is_directory(fs::path(name).parent_path()), "there is no folder {}", model);
-  refuse(
-      "there is no folder {}, and no such model in the Hugging Face cache. With pip's "
-      "huggingface_hub, this fetches it:\n"
-      "  hf download {}{} --include '*.json' --include '*.safetensors' --include '*.jinja'",
-      model, name, at == model.npos ? "" : " --revision " + revision);
+  refuse("there is no folder {}, and no such model in the Hugging Face cache. {}", model,
+         download_advice(name, revision));
+}
+
+fs::path model_file(const fs::path& folder, const std::string& name, std::string_view consequence) {
+  if (fs::exists(folder / name)) return folder / name;
+  const std::string entry = folder.parent_path().parent_path().filename(),
+                    commit = folder.filename();
+  const bool is_cached = entry.starts_with("models--") && is_hub_word(entry) && is_hub_word(commit);
+  refuse("{} has no {}{}{}", folder.string(), name, consequence,
+         is_cached ? ". " + download_advice(with_all_replaced(entry.substr(8), "--", "/"), commit)
+                   : "");
 }
 
 }  // namespace clearhead

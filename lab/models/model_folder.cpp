@@ -1,16 +1,13 @@
 #include "lab/models/model_folder.hpp"
 
-#include <fmt/ranges.h>
-
 #include "lab/models/config_file.hpp"
 #include "lab/models/hub_cache.hpp"
 #include "lab/models/model_size.hpp"
 #include "lab/models/side_files.hpp"
 #include "lab/models/weight_files.hpp"
-#include "lab/support/console.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/tokens/bpe.hpp"
-#include "lab/tokens/extra_tokens.hpp"
+#include "lab/tokens/tokenizer_config.hpp"
 
 namespace clearhead {
 
@@ -27,16 +24,9 @@ fs::path find_model(const std::string& model) {
 }
 
 GPT load_model(const std::string& model, const Plugins& plugins, DType dtype) {
-  const fs::path folder = find_model(model), config_path = folder / "config.json";
-  const Json config = read_json(config_path);
-  GPT loaded = reading(config_path.string(), [&] {
-    const ModelDescription description = read_description(config, plugins);
-    if (const auto unknown = unknown_keys(config, description.config); !unknown.empty()) {
-      print_note(
-          "{}: these settings are not known, and are ignored; if they change the arithmetic, the "
-          "results are wrong: {}\n",
-          config_path.string(), fmt::format("{}", fmt::join(unknown, ", ")));
-    }
+  const fs::path folder = find_model(model);
+  const ModelDescription description = description_in(folder, plugins);
+  GPT loaded = reading((folder / "config.json").string(), [&] {
     require_enough_memory(description.config, dtype);
     const Unfilled until_loaded(dtype);
     GPT described(description.config);
@@ -44,7 +34,7 @@ GPT load_model(const std::string& model, const Plugins& plugins, DType dtype) {
     return described;
   });
   loaded.to(dtype);
-  WeightFiles(folder, loaded).fill(loaded);
+  WeightFiles(folder).fill(loaded);
   return loaded;
 }
 
@@ -52,12 +42,13 @@ Tokenizer load_tokenizer(const std::string& model) {
   if (fs::exists(model) && !fs::is_directory(model)) return Tokenizer::from_file(model);
   require(fs::exists(model) || !model.ends_with(".json"), "there is no file {}", model);
   const fs::path folder = find_model(model);
-  if (fs::exists(folder / "tokenizer.json"))
-    return with_extra_tokens(Tokenizer::from_file(folder / "tokenizer.json"), folder);
-  const Json config = read_json(folder / "config.json");
-  require(config.contains("vocab_size") && config["vocab_size"] == byte_vocabulary,
-          "{} has no tokenizer.json, so the model cannot read or write text", folder.string());
-  return {};
+  const bool reads_bytes =
+      !fs::exists(folder / "tokenizer.json") && fs::exists(folder / "config.json") &&
+      read_json_object(folder / "config.json")["vocab_size"] == byte_vocabulary;
+  if (reads_bytes) return {};
+  model_file(folder, "tokenizer.json",
+             ", so the model cannot read or write text without --tokenizer");
+  return tokenizer_in(folder);
 }
 
 std::vector<int64_t> load_end_tokens(const std::string& model) {

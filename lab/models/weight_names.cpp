@@ -74,21 +74,22 @@ StoredWeights as_stored(const GPT& model, const WeightNames& naming,
 }  // namespace
 
 Shape StoredWeight::shape() const {
-  if (parts.size() == 1) return parts[0].shape();
+  if (parts.size() == 1 && stacked == 0) return parts[0].shape();
   int64_t rows = 0;
   for (const Tensor& part : parts) rows += part.size(0);
+  if (stacked > 0) return {stacked, rows / stacked, parts[0].size(1)};
   return parts[0].shape().with(0, rows);
 }
 
 Tensor StoredWeight::joined() const {
-  if (parts.size() == 1) return parts[0];
+  if (parts.size() == 1 && stacked == 0) return parts[0];
   Tensors by_group;
   for (const Tensor& part : parts) by_group.push_back(reshape(part, {groups, -1}));
   return reshape(cat(by_group, 1), shape());
 }
 
 void StoredWeight::fill(const Tensor& whole) const {
-  if (parts.size() == 1) return assign(parts[0], whole);
+  if (parts.size() == 1 && stacked == 0) return assign(parts[0], whole);
   int64_t start = 0;
   for (const Tensor& part : parts) {
     const int64_t size = part.numel() / groups;

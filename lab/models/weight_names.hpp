@@ -14,6 +14,7 @@ struct StoredWeight {
 
   Tensors parts;  // views
   int64_t groups = 1;
+  int64_t stacked = 0;  // if set, the rows are divided among so many matrices, along a first axis
 };
 
 using StoredWeights = std::map<std::string, StoredWeight>;

@@ -1,27 +1,20 @@
 #include "lab/paper/evidence.hpp"
 
-#include <numeric>
-
+#include "lab/records/metrics.hpp"
 #include "lab/support/json_file.hpp"
 
 namespace clearhead::paper {
 namespace {
 
 using namespace charts;
-using ByRate = std::map<double, double>;
 
-Point point_over_seeds(double x, const std::vector<const SweepRun*>& runs, const Measure& measure) {
+Point point_over_seeds(double x, const std::vector<const RunResult*>& runs,
+                       const Measure& measure) {
   std::vector<double> values;
   values.reserve(runs.size());
-  for (const SweepRun* run : runs) values.push_back(measure(*run));
+  for (const RunResult* run : runs) values.push_back(measure(*run));
   const auto [low, high] = std::minmax_element(values.begin(), values.end());
   return {x, Spread::of(values).mean, *low, *high, static_cast<double>(values.size())};
-}
-
-double lowest_of(const ByRate& values) {
-  double lowest = HUGE_VAL;
-  for (const auto& [rate, value] : values) lowest = std::min(lowest, value);
-  return lowest;
 }
 
 }  // namespace
@@ -46,16 +39,8 @@ BySeed operator-(double a, const BySeed& b) {
   return difference;
 }
 
-Spread Check::spread() const {
-  std::vector<double> values;
-  for (const auto& [seed, value] : effect) {
-    if (std::isfinite(value)) values.push_back(value);
-  }
-  return Spread::of(values);
-}
-
 Check::Verdict Check::verdict() const {
-  const Spread found = spread();
+  const Spread found = spread_of(effect);
   if (found.count < 2) return Verdict::untested;
   const bool all_agree = std::all_of(
       effect.begin(), effect.end(), [&](const auto& seed) { return seed.second * found.mean > 0; });
@@ -71,42 +56,38 @@ const char* Check::verdict_name() const {
 }
 
 std::string Check::sentence() const {
-  const Spread found = spread();
+  const Spread found = spread_of(effect);
   const std::string said = fmt::format("{}: this {}.", claim, verdict_name());
   return found.count < 2 ? said
                          : fmt::format("{} {} is {:.3g} ± {:.2g}, over {} seeds.", said, measure,
                                        found.mean, found.deviation, found.count);
 }
 
-Runs::Runs(const Sweep& ended, std::filesystem::path place)
-    : sweep(ended), folder(std::move(place)) {}
-
-std::vector<Curve> Runs::all(const Json& settings) const {
-  std::vector<Curve> curves = curves_of(sweep);
-  std::erase_if(curves, [&](const Curve& curve) {
-    Json own = curve.runs.begin()->second[0]->record;
-    own.update(curve.variant);
+std::vector<SweepVariant> Runs::all(const Json& settings) const {
+  std::vector<SweepVariant> variants = sweep.variants;
+  std::erase_if(variants, [&](const SweepVariant& variant) {
+    Json own = variant.runs.begin()->second[0]->settings;
+    own.update(variant.settings);
     Json wanted = own;
     wanted.update(settings);
     return wanted != own;
   });
-  return curves;
+  return variants;
 }
 
-Curve Runs::first(const Json& settings) const {
-  return all(settings).empty() ? Curve() : all(settings).front();
+SweepVariant Runs::first(const Json& settings) const {
+  return all(settings).empty() ? SweepVariant() : all(settings).front();
 }
-Curve Runs::last(const Json& settings) const {
-  return all(settings).empty() ? Curve() : all(settings).back();
+SweepVariant Runs::last(const Json& settings) const {
+  return all(settings).empty() ? SweepVariant() : all(settings).back();
 }
 
 Measure Runs::metric(const std::string& name, double (*reduce)(const std::vector<double>&),
-                     double at) const {
-  return [this, name, reduce, at](const SweepRun& run) {
+                     double at) {
+  return [name, reduce, at](const RunResult& run) {
     Json found;
-    read_metrics(folder / run.dir / "metrics.jsonl", [&](const Json& line) {
-      if (!found.is_null() && line["step"] > at * static_cast<double>(run.settings.steps))
-        return false;
+    read_metrics(run.folder / "metrics.jsonl", [&](const Json& line) {
+      if (!found.is_null() && line["step"] > at * number_entry(run.settings, "steps")) return false;
       if (line.contains(name)) found = {{name, line[name]}};
       return true;
     });
@@ -120,11 +101,10 @@ Measure Runs::metric(const std::string& name, double (*reduce)(const std::vector
 Figure Runs::against_rate(const Caption& caption, const Quantity& y, const Measure& measure) const {
   Chart chart = {caption, "variant", {"peak learning rate", "lr", Scale::log},
                  y,       {},        "range over seeds"};
-  for (const Curve& curve : all()) {
+  for (const SweepVariant& variant : all()) {
     if (chart.series.size() == most_series) break;
-    Series& series = chart.series.emplace_back(
-        Series{variant_label(curve.variant, sweep.swept), chart.series.size()});
-    for (const auto& [rate, runs] : curve.runs)
+    Series& series = chart.series.emplace_back(Series{variant.name, chart.series.size()});
+    for (const auto& [rate, runs] : variant.runs)
       series.points.push_back(point_over_seeds(rate, runs, measure));
   }
   return chart.series[0].points.size() > 1 ? draw_lines(chart) : draw_rows(chart);
@@ -132,10 +112,10 @@ Figure Runs::against_rate(const Caption& caption, const Quantity& y, const Measu
 
 Figure Runs::against_setting(const Caption& caption, const Quantity& x, const Quantity& y,
                              const Measure& measure) const {
-  std::map<double, std::map<double, std::vector<const SweepRun*>>> by_rate;
-  for (const SweepRun& run : sweep.runs) {
-    if (const double place = number_entry(run.record, x.column); place > 0)
-      by_rate[run.settings.lr][place].push_back(&run);
+  std::map<double, std::map<double, std::vector<const RunResult*>>> by_rate;
+  for (const auto& run : sweep.runs) {
+    if (const double place = number_entry(run->settings, x.column); place > 0)
+      by_rate[run->lr][place].push_back(run.get());
   }
   if (by_rate.empty() || by_rate.size() > most_series) return against_rate(caption, y, measure);
   Chart chart = {caption, "rate", x, y, {}, "range over seeds"};
@@ -148,36 +128,12 @@ Figure Runs::against_setting(const Caption& caption, const Quantity& x, const Qu
   return draw_lines(chart);
 }
 
-BySeed over_rates(const Curve& curve, const Measure& measure,
-                  const std::function<double(const ByRate&)>& reduce) {
-  std::map<int64_t, ByRate> seeds;
-  for (const auto& [rate, runs] : curve.runs) {
-    for (const SweepRun* run : runs) seeds[run->settings.seed][rate] = measure(*run);
-  }
-  BySeed reduced;
-  for (const auto& [seed, values] : seeds) reduced[seed] = reduce(values);
-  return reduced;
+BySeed at_highest_rate(const SweepVariant& variant, const Measure& measure) {
+  return variant.over_rates(measure, [](const ByRate& values) { return values.rbegin()->second; });
 }
 
-BySeed at_highest_rate(const Curve& curve, const Measure& measure) {
-  return over_rates(curve, measure, [](const ByRate& values) { return values.rbegin()->second; });
+BySeed at_lowest_rate(const SweepVariant& variant, const Measure& measure) {
+  return variant.over_rates(measure, [](const ByRate& values) { return values.begin()->second; });
 }
-
-BySeed at_lowest_rate(const Curve& curve, const Measure& measure) {
-  return over_rates(curve, measure, [](const ByRate& values) { return values.begin()->second; });
-}
-
-BySeed best_loss(const Curve& curve) { return over_rates(curve, final_loss, lowest_of); }
-
-BySeed sensitivity(const Curve& curve) {
-  return over_rates(curve, final_loss, [](const ByRate& losses) {
-    double total = 0;
-    for (const auto& [rate, loss] : losses) total += loss;
-    return total / static_cast<double>(losses.size()) - lowest_of(losses);
-  });
-}
-
-double final_loss(const SweepRun& run) { return run.summary ? capped_loss(*run.summary) : NAN; }
-double final_logit(const SweepRun& run) { return run.summary ? run.summary->max_logit : NAN; }
 
 }  // namespace clearhead::paper

@@ -3,11 +3,9 @@
 #pragma once
 
 #include "lab/charts/chart.hpp"
-#include "lab/sweep/results.hpp"
+#include "lab/records/results.hpp"
 
 namespace clearhead::paper {
-
-using BySeed = std::map<int64_t, double>;
 
 // For the seeds that both have.
 BySeed operator-(const BySeed& a, const BySeed& b);
@@ -21,28 +19,25 @@ struct Check {
   // It appears if every seed shows it, and the mean is over twice its standard error.
   Verdict verdict() const;
   const char* verdict_name() const;
-  Spread spread() const;
   std::string sentence() const;
 
   std::string claim, measure;
   BySeed effect;
 };
 
-using Measure = std::function<double(const SweepRun&)>;
-
 // A sweep that has ended. Whatever an edited file leaves out gives no seeds, and so is untested.
 class Runs {
  public:
-  Runs(const Sweep& sweep, std::filesystem::path folder);
+  explicit Runs(SweepResults results) : sweep(std::move(results)) {}
 
   // The variants that have these settings, in the sweep's order, and the first and last of them.
-  std::vector<Curve> all(const Json& settings = Json::object()) const;
-  Curve first(const Json& settings = Json::object()) const;
-  Curve last(const Json& settings = Json::object()) const;
+  std::vector<SweepVariant> all(const Json& settings = Json::object()) const;
+  SweepVariant first(const Json& settings = Json::object()) const;
+  SweepVariant last(const Json& settings = Json::object()) const;
 
   // A metric's numbers on the last line that has it within this share of the run.
-  Measure metric(const std::string& name, double (*reduce)(const std::vector<double>&),
-                 double at = 1) const;
+  static Measure metric(const std::string& name, double (*reduce)(const std::vector<double>&),
+                        double at = 1);
   // Against the rate, with a line for each variant.
   charts::Figure against_rate(const charts::Caption& caption, const charts::Quantity& y,
                               const Measure& measure) const;
@@ -50,19 +45,13 @@ class Runs {
   charts::Figure against_setting(const charts::Caption& caption, const charts::Quantity& x,
                                  const charts::Quantity& y, const Measure& measure) const;
 
-  const Sweep& sweep;
-  const std::filesystem::path folder;
+  const SweepResults sweep;
 };
 
-// Each seed's value at each rate, reduced to one.
-BySeed over_rates(const Curve& curve, const Measure& measure,
-                  const std::function<double(const std::map<double, double>&)>& reduce);
-BySeed at_highest_rate(const Curve& curve, const Measure& measure);
-BySeed at_lowest_rate(const Curve& curve, const Measure& measure);
-BySeed best_loss(const Curve& curve);
-BySeed sensitivity(const Curve& curve);
+BySeed at_highest_rate(const SweepVariant& variant, const Measure& measure);
+BySeed at_lowest_rate(const SweepVariant& variant, const Measure& measure);
 
-double final_loss(const SweepRun& run);  // no more than it began with
-double final_logit(const SweepRun& run);
+inline double final_loss(const RunResult& run) { return run.capped_loss(); }
+inline double final_logit(const RunResult& run) { return run.max_logit; }
 
 }  // namespace clearhead::paper

@@ -1,14 +1,17 @@
 #include "lab/paper/experiments.hpp"
 
+#include "lab/records/prediction.hpp"
 #include "lab/report/prediction_figures.hpp"
-#include "lab/sweep/prediction.hpp"
+#include "lab/runs/run_record.hpp"
+#include "lab/support/json_file.hpp"
+#include "lab/training/trainer.hpp"
 
 namespace clearhead::paper {
 namespace {
 
 using charts::Scale;
 using Values = std::vector<double>;
-using Table = std::map<double, double>;
+using Table = ByRate;
 
 charts::Quantity loss_axis() { return {"held-out loss (nats)", "loss", Scale::linear}; }
 charts::Quantity logit_axis() { return {"max logit", "max_logit", Scale::log}; }
@@ -20,17 +23,17 @@ double log_mean_size(const Values& values) {
   for (const double value : values) total += std::abs(value);
   return std::log10(total / static_cast<double>(values.size()));
 }
-double log_logit(const SweepRun& run) { return std::log10(final_logit(run)); }
+double log_logit(const RunResult& run) { return std::log10(final_logit(run)); }
 
 // If it fails at no rate, it would need more than the highest.
-BySeed log_failing_rate(const Curve& curve) {
-  return over_rates(curve, final_logit, [](const Table& logits) {
+BySeed log_failing_rate(const SweepVariant& curve) {
+  return curve.over_rates(final_logit, [](const Table& logits) {
     return std::log10(std::fmin(failing_rate(logits), logits.rbegin()->first));
   });
 }
 
-BySeed log_best_rate(const Curve& curve) {
-  return over_rates(curve, final_loss, [](const Table& losses) {
+BySeed log_best_rate(const SweepVariant& curve) {
+  return curve.over_rates(final_loss, [](const Table& losses) {
     return std::log10(
         std::min_element(losses.begin(), losses.end(), [](const auto& a, const auto& b) {
           return a.second < b.second;
@@ -44,20 +47,19 @@ BySeed sizes_of(BySeed values) {
 }
 
 Outcome growth(const Runs& runs) {
-  const Curve largest = runs.last();
+  const SweepVariant largest = runs.last();
   const auto rise_in = [&](const char* name, double (*reduce)(const Values&)) {
-    return at_highest_rate(largest, runs.metric(name, reduce)) -
-           at_lowest_rate(largest, runs.metric(name, reduce));
+    return at_highest_rate(largest, Runs::metric(name, reduce)) -
+           at_lowest_rate(largest, Runs::metric(name, reduce));
   };
   // Heads are listed layer by layer.
-  const Measure worst_place = runs.metric("max_logit", [](const Values& heads) {
+  const Measure worst_place = Runs::metric("max_logit", [](const Values& heads) {
     return static_cast<double>(std::max_element(heads.begin(), heads.end()) - heads.begin()) /
            static_cast<double>(heads.size());
   });
-  const BySeed first_block_share = over_rates(
-      largest,
-      [&](const SweepRun& run) {
-        return worst_place(run) * static_cast<double>(run.settings.model.layers) < 1 ? 1 : 0;
+  const BySeed first_block_share = largest.over_rates(
+      [&](const RunResult& run) {
+        return worst_place(run) * number_entry(run.settings, "layers") < 1 ? 1 : 0;
       },
       [](const Table& is_first) {
         Values all;
@@ -81,39 +83,41 @@ Outcome growth(const Runs& runs) {
 Outcome predicting(const Runs& runs) {
   // Each seed's own ladder is fitted without its largest size.
   std::map<int64_t, std::map<double, Table>> smaller;
-  const std::vector<Curve> sizes = runs.all();
+  const std::vector<SweepVariant> sizes = runs.all();
   for (size_t size = 0; size + 1 < sizes.size(); ++size) {
     for (const auto& [rate, at_rate] : sizes[size].runs) {
-      for (const SweepRun* run : at_rate)
-        smaller[run->settings.seed][rate][block_parameters(*run)] = final_logit(*run);
+      for (const RunResult* run : at_rate)
+        smaller[run->seed][rate][sizes[size].block_parameters] = final_logit(*run);
     }
   }
-  const Measure foretold = [&](const SweepRun& run) {
-    const Table& points = smaller[run.settings.seed][run.settings.lr];
-    return points.size() < 2 ? NAN : fitted(points, block_parameters(run));
+  const Measure extrapolated = [&](const RunResult& run) {
+    const Table& points = smaller[run.seed][run.lr];
+    return points.size() < 2 ? NAN : fitted(points, sizes.back().block_parameters);
   };
-  const BySeed predicted = over_rates(
-      runs.last(), foretold, [](const Table& logits) { return std::log10(failing_rate(logits)); });
-  const Measure loss_if_failed = [](const SweepRun& run) {
+  const BySeed predicted = runs.last().over_rates(
+      extrapolated, [](const Table& logits) { return std::log10(failing_rate(logits)); });
+  const Measure loss_if_failed = [](const RunResult& run) {
     return final_logit(run) > failing_logit ? final_loss(run) : NAN;
   };
-  const BySeed best_failed = over_rates(runs.last(), loss_if_failed, [](const Table& losses) {
+  const BySeed best_failed = runs.last().over_rates(loss_if_failed, [](const Table& losses) {
     double lowest = NAN;
     for (const auto& [rate, loss] : losses) lowest = std::fmin(lowest, loss);
     return lowest;
   });
-  const Json ladders = predict(runs.sweep);
+  const Json& ladders = runs.sweep.predictions;
   return {{{"The smaller sizes foretell the largest's failing rate within a factor of 3",
             "The margin, in decades,",
             std::log10(3) - sizes_of(predicted - log_failing_rate(runs.last()))},
            {"Every run whose logits pass 10,000 is harmed",
             "At the largest size, the best such loss, less the best of all,",
-            best_failed - best_loss(runs.last())}},
+            best_failed - runs.last().best_loss()}},
           ladders.empty() ? charts::Figures() : reporting::draw_prediction(ladders[0]).figures};
 }
 
 // Of a model that knows only the last token, counted from the batches that the run saw.
-double bigram_loss(const SweepRun& run) {
+double bigram_loss(const RunResult& result) {
+  const RunSetup run = read_run_setup(result.folder, with_built_in_plugins()).resolved();
+  const Corpus corpus = run.read_corpus();
   constexpr double prior = 0.01;
   std::map<std::pair<double, double>, double> pairs;
   Table singles;
@@ -124,28 +128,26 @@ double bigram_loss(const SweepRun& run) {
       if (i % windows.size(1) > 0) visit(ids[i - 1], ids[i]);
     }
   };
-  for (int64_t step = 0; step < run.settings.steps; ++step) {
-    for_each_pair(run.corpus.training_batch(run.settings.batch, run.settings.seed, step),
-                  [&](double last, double next) {
-                    ++pairs[{last, next}];
-                    ++singles[last];
-                  });
+  for (int64_t step = 0; step < run.steps; ++step) {
+    for_each_pair(corpus.training_batch(run.batch, run.seed, step), [&](double last, double next) {
+      ++pairs[{last, next}];
+      ++singles[last];
+    });
   }
   Values losses;
   for_each_pair(
-      run.corpus.held_out_windows(0, validation_windows(run.settings, run.corpus)),
-      [&](double last, double next) {
-        losses.push_back(-std::log(
-            (pairs[{last, next}] + prior) /
-            (singles[last] + prior * static_cast<double>(run.settings.model.vocabulary))));
+      corpus.held_out_windows(0, validation_windows(run, corpus)), [&](double last, double next) {
+        losses.push_back(
+            -std::log((pairs[{last, next}] + prior) /
+                      (singles[last] + prior * static_cast<double>(run.model.vocabulary))));
       });
   return mean_of(losses);
 }
 
 Outcome forcing(const Runs& runs) {
-  const BySeed at_most = best_loss(runs.last());
+  const BySeed at_most = runs.last().best_loss();
   return {{{"The loss is worse at κ = 1,000", "Its rise from the smallest κ",
-            best_loss(runs.first({{"qk_scale", 1e3}})) - best_loss(runs.first())},
+            runs.first({{"qk_scale", 1e3}}).best_loss() - runs.first().best_loss()},
            {"At the largest κ it is worse than a bigram model's", "Its excess over that",
             at_most - at_lowest_rate(runs.last(), bigram_loss)}},
           {runs.against_setting({"forcing", "Loss against forced logits", ""},
@@ -155,8 +157,8 @@ Outcome forcing(const Runs& runs) {
 }
 
 Outcome output_logits(const Runs& runs) {
-  const Measure log_z = runs.metric("log_z", mean_of);
-  const auto without = [&](const Curve& curve) { return at_highest_rate(curve, log_z); };
+  const Measure log_z = Runs::metric("log_z", mean_of);
+  const auto without = [&](const SweepVariant& curve) { return at_highest_rate(curve, log_z); };
   const BySeed small = without(runs.first({{"z_loss", 0}})),
                large = without(runs.last({{"z_loss", 0}}));
   return {{{"The smallest size's output logits drift far negative", "How far ln Z ends under −10",
@@ -170,7 +172,7 @@ Outcome output_logits(const Runs& runs) {
 
 Outcome warm_up(const Runs& runs) {
   return {{{"A longer warm-up lowers sensitivity", "Its fall from the shortest to the longest",
-            sensitivity(runs.first()) - sensitivity(runs.last())}},
+            runs.first().sensitivity() - runs.last().sensitivity()}},
           {runs.against_rate({"warm_up", "Loss against rate, by warm-up", ""}, loss_axis(),
                              final_loss)}};
 }
@@ -178,17 +180,18 @@ Outcome warm_up(const Runs& runs) {
 Outcome decay(const Runs& runs) {
   return {
       {{"Independent decay is less sensitive", "Its lead",
-        sensitivity(runs.first({{"decay", "coupled"}})) -
-            sensitivity(runs.first({{"decay", "independent"}}))}},
+        runs.first({{"arm", "coupled"}}).sensitivity() -
+            runs.first({{"arm", "independent"}}).sensitivity()}},
       {runs.against_rate({"decay", "Loss against rate, by decay", ""}, loss_axis(), final_loss)}};
 }
 
 Outcome depth(const Runs& runs) {
-  return {{{"Depth raises sensitivity faster than width",
-            "At equal parameters, the deep model's less the wide one's",
-            sensitivity(runs.last({{"arm", "deep"}})) - sensitivity(runs.last({{"arm", "wide"}}))}},
-          {runs.against_rate({"depth", "Loss against rate, deep and wide", ""}, loss_axis(),
-                             final_loss)}};
+  return {
+      {{"Depth raises sensitivity faster than width",
+        "At equal parameters, the deep model's less the wide one's",
+        runs.last({{"arm", "deep"}}).sensitivity() - runs.last({{"arm", "wide"}}).sensitivity()}},
+      {runs.against_rate({"depth", "Loss against rate, deep and wide", ""}, loss_axis(),
+                         final_loss)}};
 }
 
 Outcome mu_param(const Runs& runs) {
@@ -200,9 +203,9 @@ Outcome mu_param(const Runs& runs) {
       {{"It holds the best rate stiller across widths", "How much less that moves, in decades,",
         shift(standard) - shift(scaled)},
        {"It does not improve the best loss", "The margin by which its gain stays under 0.02 nats",
-        0.02 - (best_loss(runs.last(standard)) - best_loss(runs.last(scaled)))},
+        0.02 - (runs.last(standard).best_loss() - runs.last(scaled).best_loss())},
        {"It does not improve sensitivity", "The margin by which its gain stays under 0.02 nats",
-        0.02 - (sensitivity(runs.last(standard)) - sensitivity(runs.last(scaled)))},
+        0.02 - (runs.last(standard).sensitivity() - runs.last(scaled).sensitivity())},
        {"It does not replace QK-Norm",
         "Without QK-Norm, the decades by which the logits pass 10,000 at the highest rate",
         at_highest_rate(runs.last({{"qk_norm", "none"}}), log_logit) - std::log10(failing_logit)}},
@@ -210,10 +213,10 @@ Outcome mu_param(const Runs& runs) {
 }
 
 Outcome epsilon(const Runs& runs) {
-  const Measure gradient = runs.metric("grad_rms", log_mean, 0.5),
-                update = runs.metric("update_rms", log_mean, 0.5);
-  const Json least = {{"adam_eps", runs.sweep.runs[0].settings.adam_eps}};
-  const Curve small = runs.first(least), large = runs.last(least);
+  const Measure gradient = Runs::metric("grad_rms", log_mean, 0.5),
+                update = Runs::metric("update_rms", log_mean, 0.5);
+  const Json least = {{"adam_eps", runs.sweep.runs[0]->settings.value("adam_eps", Json())}};
+  const SweepVariant small = runs.first(least), large = runs.last(least);
   return {
       {{"The gradient's RMS falls with size", "At the highest rate, its fall in decades",
         at_highest_rate(small, gradient) - at_highest_rate(large, gradient)},
@@ -222,10 +225,10 @@ Outcome epsilon(const Runs& runs) {
        {"Updates collapse once ε is near it", "With the largest ε, their fall in decades",
         at_highest_rate(large, update) - at_highest_rate(runs.last(), update)}},
       {runs.against_rate({"gradient_rms", "Gradient RMS, halfway", ""},
-                         {"RMS", "grad_rms", Scale::log}, runs.metric("grad_rms", mean_of, 0.5)),
+                         {"RMS", "grad_rms", Scale::log}, Runs::metric("grad_rms", mean_of, 0.5)),
        runs.against_rate({"update_rms", "Update RMS, halfway", ""},
                          {"RMS", "update_rms", Scale::log},
-                         runs.metric("update_rms", mean_of, 0.5))}};
+                         Runs::metric("update_rms", mean_of, 0.5))}};
 }
 
 }  // namespace

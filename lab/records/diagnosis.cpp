@@ -63,7 +63,7 @@ std::string Diagnosis::describe_drift() const {
   if (std::abs(end - start) <= allowed) return "";
   return fmt::format(
       "Output logits drifting: ln Z went from {:.3g} to {:.3g}, though the loss is blind to it. "
-      "Try --z-loss 1e-4, or more --weight-decay.",
+      "Try --z-loss 1e-4, or more weight decay.",
       start, end);
 }
 

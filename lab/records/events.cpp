@@ -42,15 +42,17 @@ double wall_time() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
+// TensorBoard reads the files in the order of their names, so the new name must come last.
 std::filesystem::path fresh_event_path(const std::filesystem::path& folder) {
-  constexpr std::string_view start = "events.out.tfevents.", end = ".clearhead";
+  constexpr std::string_view start = "events.out.tfevents.";
   std::filesystem::create_directories(folder);
-  for (const std::filesystem::path& path :
-       std::vector<std::filesystem::path>(std::filesystem::directory_iterator(folder), {})) {
-    if (const std::string name = path.filename(); name.starts_with(start) && name.ends_with(end))
-      std::filesystem::remove(path);
+  double seconds = std::floor(wall_time());
+  for (const std::filesystem::path& path : std::filesystem::directory_iterator(folder)) {
+    if (const std::string name = path.filename(); name.starts_with(start))
+      seconds = std::max(seconds,
+                         static_cast<double>(std::strtoll(&name[start.size()], nullptr, 10)) + 1);
   }
-  return folder / fmt::format("{}{:.0f}{}", start, wall_time(), end);
+  return folder / fmt::format("{}{:.0f}.clearhead", start, seconds);
 }
 
 }  // namespace
@@ -64,11 +66,16 @@ uint32_t crc32c(std::string_view bytes) {
   return ~crc;
 }
 
-EventFile::EventFile(const std::filesystem::path& folder, const std::filesystem::path& metrics)
+EventFile::EventFile(const std::filesystem::path& folder, const std::filesystem::path& metrics,
+                     int64_t first_step)
     : file_(fresh_event_path(folder), File::Mode::write) {
   write_record(double_field(1, wall_time()) + bytes_field(3, "brain.Event:2"));
+  // A session's start purges. TensorBoard skips the first one that it ever sees, so there are two.
+  for (int copy = 0; copy < 2; ++copy)
+    write_record(double_field(1, wall_time()) + whole_field(2, first_step) +
+                 bytes_field(7, whole_field(1, 1)));
   read_metrics(metrics, [&](const Json& line) {
-    append(line);
+    if (line.at("step") >= first_step) append(line);
     return true;
   });
 }

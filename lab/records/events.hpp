@@ -9,8 +9,10 @@ namespace clearhead {
 // layer: the largest, or for entropy the lowest.
 class EventFile {
  public:
-  // Starts with the lines that `metrics` has, and takes the place of any file that we wrote there.
-  EventFile(const std::filesystem::path& folder, const std::filesystem::path& metrics);
+  // Adds a file to the folder. It tells TensorBoard to forget what earlier files say of
+  // `first_step` and later, as PyTorch's purge_step does, and then holds those lines of `metrics`.
+  EventFile(const std::filesystem::path& folder, const std::filesystem::path& metrics,
+            int64_t first_step = 0);
   void append(const nlohmann::json& line);
 
  private:

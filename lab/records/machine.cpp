@@ -16,6 +16,14 @@ Settings MachineSettings::table() {
               .affects(Effect::logistics)};
 }
 
+IdleFlags MachineSettings::idle_flags(bool is_all_f32) const {
+  IdleFlags idle;
+  if (tf32 && device != Device::cuda) idle["tf32"] = "it needs --device cuda";
+  if (cuda_attention != gpu::AttentionForm::automatic && (device != Device::cuda || is_all_f32))
+    idle["cuda-attention"] = "it chooses the kernel for bf16 attention with --device cuda";
+  return idle;
+}
+
 void MachineSettings::apply() {
   if (threads > 0) set_thread_count(static_cast<int>(threads));
   threads = thread_count();

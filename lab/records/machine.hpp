@@ -3,6 +3,7 @@
 
 #include "cuda/cuda.hpp"
 #include "lab/records/setting.hpp"
+#include "lab/support/data_format.hpp"
 
 namespace clearhead {
 
@@ -10,6 +11,7 @@ struct MachineSettings {
   Settings table();
   // Sets the threads and starts the device, so that a missing GPU is reported before any work.
   void apply();
+  IdleFlags idle_flags(bool is_all_f32 = false) const;
 
   Device device = Device::cpu;
   int64_t threads = 0;  // all that are available

@@ -51,7 +51,9 @@ uint64_t read_metrics(const std::filesystem::path& path,
     size_t start = 0;
     for (size_t end = 0; (end = unfinished.find('\n', start)) != unfinished.npos; start = end + 1) {
       const std::string_view line = std::string_view(unfinished).substr(start, end - start);
-      if (!line.empty() && !reading(place(), [&] { return take(line); })) return accepted;
+      if (line.find_first_not_of(" \t\r") != line.npos &&
+          !reading(place(), [&] { return take(line); }))
+        return accepted;
       accepted += line.size() + 1;
       if (last_step == last_wanted) return accepted;
       ++number;
@@ -60,7 +62,17 @@ uint64_t read_metrics(const std::filesystem::path& path,
     require(unfinished.size() <= most_line_bytes, "{} is over the limit of {} bytes", place(),
             most_line_bytes);
   }
-  return accepted;
+  // A last line may lack only its line end. One that was cut short is not JSON.
+  const bool is_whole = [&] {
+    try {
+      return parse_python_json(unfinished).is_object();
+    } catch (const Json::exception&) {
+      return false;
+    }
+  }();
+  return is_whole && reading(place(), [&] { return take(unfinished); })
+             ? accepted + unfinished.size() + 1
+             : accepted;
 }
 
 MetricsLog::MetricsLog(const std::filesystem::path& path, int64_t steps_done)
@@ -71,6 +83,7 @@ MetricsLog::MetricsLog(const std::filesystem::path& path, int64_t steps_done)
     return true;
   };
   bytes_ = read_metrics(path, is_kept, steps_done);
+  if (bytes_ > std::filesystem::file_size(path_)) file_.write("\n");
   std::filesystem::resize_file(path_, bytes_);
 }
 

@@ -12,9 +12,9 @@ namespace clearhead {
 using Measurements = NamedTensors;
 
 // Calls `visit` with each line, whose steps rise, until it returns false. Returns the bytes of
-// those that it accepted. The run may be going on or may have been killed, so the file may be
-// missing, or end in mid-line. A line has at most 4 MiB. Nothing after the step `last_wanted` is
-// looked at.
+// those that it accepted, each with a line end. The run may be going on or may have been killed, so
+// the file may be missing, or end in mid-line. A line has at most 4 MiB. Nothing after the step
+// `last_wanted` is looked at.
 uint64_t read_metrics(const std::filesystem::path& path,
                       const std::function<bool(const nlohmann::json&)>& visit,
                       std::optional<int64_t> last_wanted = {});

@@ -2,14 +2,13 @@
 
 #include <fmt/ranges.h>
 
-#include "lab/records/run_settings.hpp"
 #include "lab/support/json_file.hpp"
 
 namespace clearhead {
 namespace {
 
-const std::set<std::string> facts = {"format",    "version",     "data_bytes",
-                                     "data_hash", "source_hash", "forked_from"};
+const std::set<std::string> facts = {"format",      "version",     "data_bytes",  "data_hash",
+                                     "source_hash", "forked_from", "first_format"};
 
 // A user's plugin is in no table here, and is part of the recipe.
 Effect effect_of(const std::string& key) {
@@ -25,6 +24,17 @@ Effect effect_of(const std::string& key) {
 std::string text_identity(const Json& run) {
   return fmt::format("{} bytes with the hash {}", value_text(run.value("data_bytes", Json())),
                      value_text(run.value("data_hash", Json())));
+}
+
+// In format 1, "weight_decay" was of the kind that "decay" named, which was usually independent.
+void migrate_from_format_1(Json& run) {
+  const Json amount = run.value("weight_decay", Json(1e-4));
+  const bool is_coupled = run.value("decay", Json()) == "coupled";
+  run.erase("decay");
+  run.update({{"format", 2},
+              {"first_format", 1},
+              {"weight_decay", is_coupled ? amount : Json(0.0)},
+              {"independent_decay", is_coupled ? Json(0.0) : amount}});
 }
 
 }  // namespace
@@ -44,6 +54,8 @@ Json read_run(const std::filesystem::path& folder) {
   require(holds_run(folder), "{} is not a run folder: it has no run.json", folder.string());
   Json run = read_json_object(folder / "run.json");
   reading((folder / "run.json").string(), [&] { require_known_format(run, run_format); });
+  // Another program's run.json has no data_hash, and its keys have that program's meanings.
+  if (run["format"] == 1 && run.contains("data_hash")) migrate_from_format_1(run);
   return run;
 }
 
@@ -68,7 +80,9 @@ std::string changes(const Json& before, const Json& after, std::initializer_list
   for (const auto& item : after.items()) {
     if (facts.contains(item.key()) || !counts(effect_of(item.key()))) continue;
     const Json old = before.value(item.key(), Json());
-    if (old == item.value()) continue;
+    // A model is known by what it holds, so it may have moved.
+    const bool is_source = item.key() == "init" || item.key() == "tokenizer";
+    if (old == item.value() || (is_source && old != "" && item.value() != "")) continue;
     found.push_back(fmt::format("{} from {} to {}", flag_of(item.key()), value_text(old),
                                 value_text(item.value())));
   }

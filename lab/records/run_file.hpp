@@ -3,16 +3,17 @@
 
 #include <filesystem>
 
-#include "lab/records/setting.hpp"
+#include "lab/records/run_settings.hpp"
 
 namespace clearhead {
 
-constexpr int run_format = 1, sweep_format = 1;
+constexpr int sweep_format = 1;
 
 // Refuses a run.json or a sweep.json that is newer than this program.
 void require_known_format(const nlohmann::json& file, int newest);
 
 bool holds_run(const std::filesystem::path& folder);
+// Migrates a file of an earlier format to the present one.
 nlohmann::json read_run(const std::filesystem::path& folder);
 // Without the entries that are facts about the run, such as its data's hash.
 nlohmann::json settings_of(nlohmann::json run);

@@ -67,6 +67,20 @@ void make_absolute(std::string& path) {
 
 }  // namespace
 
+Settings reading_settings(std::string& encoding, DataFormat& format, std::string& text_field,
+                          TokenType& token_type) {
+  return affecting(
+      Effect::logistics,
+      {text_setting("encoding", encoding, "NAME",
+                    "Encoding of text files that have no byte-order mark"),
+       choice_setting("data-format", format, data_format_names,
+                      "Format of the files; auto goes by each file's name")
+           .formerly("raw"),
+       text_setting("text-field", text_field, "NAME", "Field of JSON Lines that holds the text"),
+       choice_setting("token-type", token_type, token_type_names,
+                      "Integer type of token files that have no header")});
+}
+
 void RunSettings::resolve() {
   if (vocabulary > 0) model.vocabulary = vocabulary;
   if (ladder > 0 && initial_config) model.width = ladder;
@@ -87,6 +101,11 @@ void RunSettings::resolve() {
   make_absolute(tokenizer);
   if (batch == 0) batch = sizes.batch;
   if (warmup < 0) warmup = steps / 20;
+  require(weight_decay <= 0 || independent_decay <= 0,
+          "--weight-decay and --independent-decay are two kinds of the same thing; give only one");
+  const bool has_usual_decay = weight_decay < 0 && (!initial_config || began_in_format_1());
+  if (independent_decay < 0) independent_decay = has_usual_decay ? 1e-4 : 0;
+  weight_decay = std::max(weight_decay, 0.0);
   for (std::vector<std::string>* paths : {&data, &val_data}) {
     for (std::string& path : *paths) path = std::filesystem::absolute(path).lexically_normal();
   }
@@ -144,13 +163,6 @@ Settings RunSettings::table() {
       choice_setting("stories", stories, std::array{"recall", "copy"},
                      "which built-in stories, without --data")
           .affects(Effect::logistics),
-      text_setting("encoding", encoding, "NAME", "of files that have no byte-order mark")
-          .affects(Effect::logistics),
-      choice_setting("data-format", data_format, data_format_names, "auto goes by each file's name")
-          .affects(Effect::logistics)
-          .formerly("raw"),
-      text_setting("text-field", text_field, "NAME", "where a line of JSON has its text")
-          .affects(Effect::logistics),
       switch_setting("join-files", join_files, "put no end token between the files")
           .formerly("true"),
       text_setting("init", init, "MODEL", "start from this model's weights, sizes and tokenizer")
@@ -169,10 +181,11 @@ Settings RunSettings::table() {
       whole_setting("warmup", warmup, {0, 1'000'000'000},
                     "steps over which the rate rises (5% of them)"),
       whole_setting("seed", seed, {0}, "of the weights, the batches and dropout"),
-      real_setting("weight-decay", weight_decay, below_one,
-                   "the share of a matrix lost in a step at the peak rate"),
-      choice_setting("decay", decay, std::array{"independent", "coupled"},
-                     "coupled multiplies --weight-decay by the rate, as PyTorch does"),
+      real_setting("weight-decay", weight_decay, {0},
+                   "Weight decay as in PyTorch's AdamW, which is multiplied by the learning rate"),
+      real_setting("independent-decay", independent_decay, below_one,
+                   "Share of each matrix that a step at the peak learning rate removes (default: "
+                   "1e-4, or 0 with --weight-decay or --init)"),
       real_setting("init-std", init_std, above_zero,
                    "the standard deviation of new matrices and embeddings"),
       real_setting("clip", clip, {0}, "the largest gradient norm; 0 for no clipping"),
@@ -194,6 +207,7 @@ Settings RunSettings::table() {
                     "steps between the costlier metrics; 0 for never")
           .affects(Effect::logistics),
   };
+  append(table, reading_settings(encoding, data_format, text_field, token_type));
   append(table, step_table());
   return without_shadowed(table);
 }

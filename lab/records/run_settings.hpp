@@ -9,19 +9,25 @@ namespace clearhead {
 enum class Preset : std::uint8_t { tiny, small, base };
 enum class OptimizerKind : std::uint8_t { adamw, muon, sgd };
 enum class ScheduleKind : std::uint8_t { cosine, linear, constant, wsd };
-enum class Decay : std::uint8_t { independent, coupled };
 enum class Stories : std::uint8_t { recall, copy };
 enum class Precision : std::uint8_t { f32, bf16, fp8 };
+
+constexpr int run_format = 2;
+
+// How files of data are read, for every subcommand that reads them.
+Settings reading_settings(std::string& encoding, DataFormat& format, std::string& text_field,
+                          TokenType& token_type);
 
 struct RunSettings {
   // Puts the preset's sizes in place of those left at 0, and makes paths absolute. Refuses a
   // combination with no meaning.
   void resolve();
 
-  // What an optimizer multiplies by the rate.
-  double decay_for_optimizer() const {
-    return decay == Decay::coupled ? weight_decay : weight_decay / lr;
-  }
+  // What an optimizer multiplies by the learning rate.
+  double decay_for_optimizer() const { return weight_decay + independent_decay / lr; }
+  // A run that began in an earlier format keeps that format's defaults and reads its data as it
+  // did.
+  bool began_in_format_1() const { return first_format == 1; }
 
   // Bound to this object's members, like the table below.
   Settings table();
@@ -44,9 +50,9 @@ struct RunSettings {
   double lr = 1e-3;
   ScheduleKind schedule = ScheduleKind::cosine;
   double cooldown = 0.2;
-  double final_lr = -1;  // 1e-5, or the peak if that is lower
-  double weight_decay = 1e-4;
-  Decay decay = Decay::independent;
+  double final_lr = -1;           // 1e-5, or the peak if that is lower
+  double weight_decay = -1;       // 0
+  double independent_decay = -1;  // 1e-4 for a new model, unless weight_decay is set
   double init_std = GPTConfig::weight_deviation;
   double clip = 1;
   double beta1 = 0.9;
@@ -60,6 +66,7 @@ struct RunSettings {
   std::string encoding = "UTF-8";
   DataFormat data_format = DataFormat::automatic;
   bool join_files = false;
+  TokenType token_type = TokenType::automatic;
   int64_t eval_every = 0;
   int64_t eval_windows = 0;  // all of them
   int64_t probe_every = 50;
@@ -74,6 +81,7 @@ struct RunSettings {
   std::string family;           // whose block a new model has; empty for our own
   int64_t calibrate = 0;
   std::optional<GPTConfig> initial_config;  // of `init`, once it has been read
+  int first_format = run_format;
 };
 
 }  // namespace clearhead

@@ -14,7 +14,8 @@ Json RunSummary::to_json() const {
           {"entropy", entropy},
           {"seconds", seconds},
           {"diagnosis", diagnosis},
-          {"val_bits_per_byte", val_bits_per_byte}};
+          {"val_bits_per_byte", val_bits_per_byte},
+          {"initial_val_loss", initial_val_loss}};
 }
 
 std::optional<RunSummary> read_summary(const std::filesystem::path& folder) {
@@ -29,7 +30,8 @@ std::optional<RunSummary> read_summary(const std::filesystem::path& folder) {
                           .entropy = number_entry(fields, "entropy"),
                           .seconds = number_entry(fields, "seconds"),
                           .diagnosis = value_or<Setting::Words>(fields, "diagnosis", {}),
-                          .val_bits_per_byte = number_entry(fields, "val_bits_per_byte")};
+                          .val_bits_per_byte = number_entry(fields, "val_bits_per_byte"),
+                          .initial_val_loss = number_entry(fields, "initial_val_loss")};
     choice_setting("STATUS", summary.status, run_status_names, "")
         .set({value_or<std::string>(fields, "status", "")});
     return summary;

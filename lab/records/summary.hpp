@@ -27,6 +27,7 @@ struct RunSummary {
   double seconds = 0;
   std::vector<std::string> diagnosis = {};  // what went wrong, in sentences
   double val_bits_per_byte = NAN;
+  double initial_val_loss = NAN;  // of the --init model, before the first step
 };
 
 // Empty if the run has written none: it is going on, or was killed.

@@ -3,22 +3,39 @@
 #include <cmath>
 
 #include "lab/records/events.hpp"
+#include "lab/support/console.hpp"
 #include "tensor/json.hpp"
 
 namespace clearhead::reporting {
+namespace {
 
-std::vector<Run> every_run(const Contents& contents) {
-  std::vector<Run> runs = contents.runs;
-  for (const Sweep& sweep : contents.sweeps) {
+// Among several runs, one whose metrics are damaged is exported as far as they can be read.
+void export_each(const std::vector<RunResult>& runs,
+                 const std::function<void(const RunResult&)>& write) {
+  for (const RunResult& run : runs) {
+    try {
+      if (!run.settings.empty()) write(run);
+    } catch (const InputError& error) {
+      if (!run.may_be_damaged) throw;
+      print_note("The export of {} stops at {}\n", run.name, error.what());
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<RunResult> every_run(const Contents& contents) {
+  std::vector<RunResult> runs = contents.runs;
+  for (const SweepResults& sweep : contents.sweeps) {
     const bool is_alone = contents.sweeps.size() == 1 && contents.runs.empty();
-    for (const Run& run : sweep.runs) {
-      if (run.settings.empty()) continue;
-      runs.push_back(run);
-      if (!is_alone) runs.back().name = name_of_folder(sweep.folder) + "/" + run.name;
+    for (const auto& run : sweep.runs) {
+      if (run->settings.empty()) continue;
+      runs.push_back(*run);
+      if (!is_alone) runs.back().name = name_of_folder(sweep.folder) + "/" + run->name;
     }
   }
   std::set<std::string> names;
-  for (Run& run : runs) {
+  for (RunResult& run : runs) {
     const std::string stem = run.name;
     for (int copy = 2; !names.insert(run.name).second; ++copy)
       run.name = fmt::format("{}-{}", stem, copy);
@@ -26,10 +43,10 @@ std::vector<Run> every_run(const Contents& contents) {
   return runs;
 }
 
-void write_tidy_csv(const std::vector<Run>& runs, const std::filesystem::path& path) {
+void write_tidy_csv(const std::vector<RunResult>& runs, const std::filesystem::path& path) {
   replace_file(path, [&](File& file) {
     file.write(csv_signature);
-    for (const Run& run : runs) {
+    export_each(runs, [&](const RunResult& run) {
       read_metrics(run.folder / "metrics.jsonl", [&, cell = csv_cell(run.name)](const Json& line) {
         std::string rows;
         for_each_number(
@@ -44,20 +61,20 @@ void write_tidy_csv(const std::vector<Run>& runs, const std::filesystem::path& p
         file.write(rows);
         return true;
       });
-    }
+    });
   });
 }
 
-void write_events(const std::vector<Run>& runs, const std::filesystem::path& folder) {
+void write_events(const std::vector<RunResult>& runs, const std::filesystem::path& folder) {
   std::set<std::filesystem::path> taken;
-  for (const Run& run : runs) {
+  export_each(runs, [&](const RunResult& run) {
     std::filesystem::path own = folder;
     for (const std::filesystem::path& part : std::filesystem::path(run.name).relative_path()) {
       if (runs.size() > 1 && part != "..") own /= part;
     }
     while (!taken.insert(own.lexically_normal()).second) own += "+";
     const EventFile written(own, run.folder / "metrics.jsonl");
-  }
+  });
 }
 
 }  // namespace clearhead::reporting

@@ -9,7 +9,7 @@
 namespace clearhead::reporting {
 
 struct RunHistory {
-  const Run* run;
+  const RunResult* run;
   std::string name;  // in legends and titles
   size_t style;
   History history = {};

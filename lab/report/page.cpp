@@ -9,6 +9,7 @@
 #include "lab/charts/chart.hpp"
 #include "lab/charts/styles.hpp"
 #include "lab/report/assets.hpp"
+#include "lab/report/prediction_figures.hpp"
 #include "lab/report/sweep_figures.hpp"
 #include "lab/report/tables.hpp"
 #include "lab/report/time_figures.hpp"
@@ -17,7 +18,7 @@ namespace clearhead::reporting {
 namespace {
 
 // Each of these bounds the size of a page.
-constexpr size_t most_with_heads = 4, most_rates = 12, most_on_one_chart = 8;
+constexpr size_t most_with_heads = 4, most_rates = 12, most_on_one_chart = 8, most_predictions = 16;
 
 // Runs that share charts over time.
 struct Comparison {
@@ -25,26 +26,27 @@ struct Comparison {
   std::vector<RunHistory> runs;
 };
 
-bool has_metrics(const Run& run) {
+bool has_metrics(const RunResult& run) {
   return !run.settings.empty() && std::filesystem::exists(run.folder / "metrics.jsonl");
 }
 
-std::string name_in_sweep(const Sweep& sweep, const SweepRun& run) {
+std::string name_in_sweep(const SweepResults& sweep, const RunResult& run) {
   std::string name = sweep.variants.size() > 1 ? sweep.variants[run.variant].name : "";
   if (sweep.rates.size() > 1) append_item(name, "lr " + csv_number(run.lr));
-  if (sweep.seed_count > 1) append_item(name, "seed " + run.seed);
+  if (sweep.seed_count > 1) append_item(name, fmt::format("seed {}", run.seed));
   return name.empty() ? run.name : name;
 }
 
 // A small sweep's runs all go on one chart. In a larger one, a seed stands for the others, and
 // the variants are compared at one rate at a time.
-std::vector<Comparison> comparisons_of(const Sweep& sweep) {
+std::vector<Comparison> comparisons_of(const SweepResults& sweep) {
   const bool is_small = sweep.runs.size() <= most_on_one_chart;
   const bool seeds_only = sweep.variants.size() == 1 && sweep.rates.size() == 1;
   const bool by_variant = !is_small && sweep.variants.size() > 1;
   std::map<double, Comparison> by_rate;
   std::set<std::pair<size_t, double>> taken;
-  for (const SweepRun& run : sweep.runs) {
+  for (const auto& member : sweep.runs) {
+    const RunResult& run = *member;
     if (!has_metrics(run) || run.variant >= most_series) continue;
     if (!taken.emplace(run.variant, run.lr).second && !is_small && !seeds_only) continue;
     Comparison& comparison = by_rate[by_variant ? run.lr : 0];
@@ -63,27 +65,28 @@ std::vector<Comparison> comparisons_of(const Sweep& sweep) {
 }
 
 // The run with the lowest loss, and the one with the largest logit.
-std::vector<RunHistory> extremes_of(const Sweep& sweep) {
-  const SweepRun *best = nullptr, *wildest = nullptr;
-  for (const SweepRun& run : sweep.runs) {
+std::vector<RunHistory> extremes_of(const SweepResults& sweep) {
+  const RunResult *best = nullptr, *wildest = nullptr;
+  for (const auto& member : sweep.runs) {
+    const RunResult& run = *member;
     if (!has_metrics(run)) continue;
     if (run.val_loss < (best != nullptr ? best->val_loss : HUGE_VAL)) best = &run;
     if (run.max_logit > (wildest != nullptr ? wildest->max_logit : -HUGE_VAL)) wildest = &run;
   }
   std::vector<RunHistory> runs;
-  for (const SweepRun* run : {best, wildest == best ? nullptr : wildest}) {
+  for (const RunResult* run : {best, wildest == best ? nullptr : wildest}) {
     if (run != nullptr) runs.push_back({run, name_in_sweep(sweep, *run), run->variant});
   }
   return runs;
 }
 
-std::string describe_sweep(const Sweep& sweep) {
+std::string describe_sweep(const SweepResults& sweep) {
   std::string text =
       fmt::format("{}: {}, {} and {}.", counted(sweep.runs.size(), "run"),
-                  counted(sweep.variants.size(), "variant"), counted(sweep.rates.size(), "rate"),
-                  counted(sweep.seed_count, "seed"));
+                  counted(sweep.variants.size(), "variant"),
+                  counted(sweep.rates.size(), "learning rate"), counted(sweep.seed_count, "seed"));
   std::map<std::string, size_t> statuses;
-  for (const SweepRun& run : sweep.runs) ++statuses[run.status];
+  for (const auto& run : sweep.runs) ++statuses[run->status];
   std::string tally;
   for (const auto& [status, count] : statuses)
     append_item(tally, fmt::format("{} {}", count, status));
@@ -96,14 +99,15 @@ std::string describe_sweep(const Sweep& sweep) {
 
 class PageBuilder {
  public:
-  void add_runs(const std::vector<Run>& all, const std::string& heading) {
+  void add_runs(const std::vector<RunResult>& all, const std::string& heading) {
     Runs runs;
     std::vector<RunHistory> drawn;
-    for (const Run& run : all) {
+    for (const RunResult& run : all) {
       runs.push_back(&run);
-      if (drawn.size() < most_series) drawn.push_back({&run, run.name, drawn.size()});
+      if (drawn.size() < most_series && !run.settings.empty())
+        drawn.push_back({&run, run.name, drawn.size()});
     }
-    read_histories(drawn, drawn.size());
+    read_histories(drawn, std::max<size_t>(drawn.size(), 1));
     begin_part(heading);
     body += diagnoses_html(runs) + results_table(runs, differing_settings(runs)) +
             shared_settings_html(runs);
@@ -117,11 +121,12 @@ class PageBuilder {
     add_heads(drawn, all.size() > drawn.size() ? first_runs(drawn.size()) : "");
   }
 
-  void add_sweep(const Sweep& sweep, const std::string& heading) {
+  void add_sweep(const SweepResults& sweep, const std::string& heading) {
     // The runs that diverged come first among the diagnoses, and then those at the higher rates.
     Runs runs, worst_first;
-    std::multimap<std::pair<bool, double>, const Run*> by_trouble;
-    for (const SweepRun& run : sweep.runs) {
+    std::multimap<std::pair<bool, double>, const RunResult*> by_trouble;
+    for (const auto& member : sweep.runs) {
+      const RunResult& run = *member;
       runs.push_back(&run);
       by_trouble.emplace(std::pair(!run.diverged(), -run.lr), &run);
     }
@@ -133,7 +138,9 @@ class PageBuilder {
     body += sweep_table(sweep) + folded("Every run", results_table(runs, {})) +
             shared_settings_html(runs);
     if (!sweep.predictions.empty()) add_heading("The next size up", "");
-    for (const Prediction& prediction : sweep.predictions) {
+    for (size_t i = 0; i < std::min(sweep.predictions.size(), most_predictions); ++i) {
+      const Prediction prediction = reading((sweep.folder / "sweep.json").string(),
+                                            [&] { return draw_prediction(sweep.predictions[i]); });
       body += element("p", prediction.sentences);
       add_grid(prediction.figures);
     }
@@ -198,7 +205,7 @@ class PageBuilder {
     body += "</div>\n";
   }
 
-  void add_comparisons(const Sweep& sweep) {
+  void add_comparisons(const SweepResults& sweep) {
     std::vector<Comparison> comparisons = comparisons_of(sweep);
     if (comparisons.empty()) return;
     size_t shown = 0;
@@ -272,7 +279,7 @@ Page finished_page(std::string_view signature, const std::string& title, PageBui
 Page make_page(const std::string& title, const Contents& contents) {
   const bool has_parts = contents.sweeps.size() + (contents.runs.empty() ? 0 : 1) > 1;
   PageBuilder builder;
-  for (const Sweep& sweep : contents.sweeps)
+  for (const SweepResults& sweep : contents.sweeps)
     builder.add_sweep(sweep, has_parts ? sweep.folder.string() : "");
   if (!contents.runs.empty()) builder.add_runs(contents.runs, has_parts ? "Runs" : "");
   return finished_page(page_signature, title, std::move(builder));

@@ -88,7 +88,7 @@ ReportSummary export_report(const std::vector<std::filesystem::path>& folders,
   }
 
   const Contents contents = read_folders(folders);
-  const std::vector<Run> runs = every_run(contents);
+  const std::vector<RunResult> runs = every_run(contents);
   const Page page = make_page(title_of(folders), contents);
   if (!out.charts.empty()) write_charts(page.figures, out.charts);
   for (const std::filesystem::path& parent : parents) std::filesystem::create_directories(parent);
@@ -97,9 +97,9 @@ ReportSummary export_report(const std::vector<std::filesystem::path>& folders,
   if (!out.tensorboard.empty()) write_events(runs, out.tensorboard);
 
   ReportSummary summary = {contents.runs.size(), contents.sweeps.size(), page.html.size()};
-  for (const Sweep& sweep : contents.sweeps) summary.runs += sweep.runs.size();
+  for (const SweepResults& sweep : contents.sweeps) summary.runs += sweep.runs.size();
   for (const Figure& figure : page.figures) summary.charts.push_back(figure.caption.name);
-  for (const Run& run : runs) summary.diagnoses[run.name] = run.diagnosis;
+  for (const RunResult& run : runs) summary.diagnoses[run.name] = run.diagnosis;
   return summary;
 }
 

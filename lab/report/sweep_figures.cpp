@@ -34,12 +34,14 @@ Point over_seeds(double x, const std::vector<Outcome>& outcomes) {
   return point;
 }
 
-Series series_over_rates(const Sweep& sweep, size_t variant,
-                         const std::function<std::optional<Outcome>(const SweepRun&)>& measure) {
+Series series_over_rates(const SweepResults& sweep, size_t variant,
+                         const std::function<std::optional<Outcome>(const RunResult&)>& measure) {
   std::map<double, std::vector<Outcome>> by_rate;
-  for (const SweepRun& run : sweep.runs) {
-    if (run.variant != variant || !run.has_result()) continue;
-    if (const std::optional<Outcome> outcome = measure(run)) by_rate[run.lr].push_back(*outcome);
+  for (const auto& [rate, runs] : sweep.variants[variant].runs) {
+    for (const RunResult* run : runs) {
+      const std::optional<Outcome> outcome = run->has_ended() ? measure(*run) : std::nullopt;
+      if (outcome) by_rate[rate].push_back(*outcome);
+    }
   }
   Series series = {sweep.variants[variant].name, variant};
   for (const auto& [rate, outcomes] : by_rate) series.points.push_back(over_seeds(rate, outcomes));
@@ -47,23 +49,10 @@ Series series_over_rates(const Sweep& sweep, size_t variant,
 }
 
 constexpr std::array size_settings = {"preset", "ladder", "layers", "width", "mlp"};
-// These go with the size where that is swept, and are otherwise part of a recipe.
-constexpr std::array shape_settings = {"heads", "kv_heads", "q_rank", "kv_rank", "rope_dim"};
-
-// A variant's settings less its size. Its arm goes too: that is a name for some of the others.
-SettingTexts recipe_of(SettingTexts settings) {
-  size_t sizes = 0;
-  for (const char* name : size_settings) sizes += settings.erase(name);
-  for (const char* name : shape_settings) {
-    if (sizes > 0) settings.erase(name);
-  }
-  settings.erase("arm");
-  return settings;
-}
 
 // The variants that differ in size alone, by their first.
-std::map<size_t, std::vector<size_t>> families_of(const Sweep& sweep) {
-  std::map<SettingTexts, size_t> firsts;
+std::map<size_t, std::vector<size_t>> families_of(const SweepResults& sweep) {
+  std::map<Json, size_t> firsts;
   std::map<size_t, std::vector<size_t>> families;
   for (size_t i = 0; i < sweep.variants.size(); ++i)
     families[firsts.emplace(recipe_of(sweep.variants[i].settings), i).first->second].push_back(i);
@@ -71,14 +60,14 @@ std::map<size_t, std::vector<size_t>> families_of(const Sweep& sweep) {
 }
 
 // The variant with the first one's recipe and this one's size, or else the first.
-size_t baseline_of(const Sweep& sweep, size_t variant) {
-  const SettingTexts first_recipe = recipe_of(sweep.variants[0].settings);
-  const SettingTexts& own = sweep.variants[variant].settings;
+size_t baseline_of(const SweepResults& sweep, size_t variant) {
+  const Json first_recipe = recipe_of(sweep.variants[0].settings);
+  const Json& own = sweep.variants[variant].settings;
   bool has_other_recipes = false;
   for (const SweepVariant& other : sweep.variants)
     has_other_recipes |= recipe_of(other.settings) != first_recipe;
   for (size_t i = 0; has_other_recipes && i < sweep.variants.size(); ++i) {
-    const SettingTexts& other = sweep.variants[i].settings;
+    const Json& other = sweep.variants[i].settings;
     const bool has_same_size = std::all_of(
         size_settings.begin(), size_settings.end(),
         [&](const char* name) { return !own.contains(name) || own.at(name) == other.at(name); });
@@ -89,38 +78,35 @@ size_t baseline_of(const Sweep& sweep, size_t variant) {
 
 // Two runs with one seed share their batches and initial weights, so their difference is far less
 // noisy than either loss.
-Series difference_series(const Sweep& sweep, size_t variant, size_t baseline) {
-  return series_over_rates(sweep, variant, [&](const SweepRun& run) -> std::optional<Outcome> {
-    for (const SweepRun& other : sweep.runs) {
-      if (other.variant == baseline && other.lr == run.lr && other.seed == run.seed &&
-          other.has_result())
-        return Outcome{run.counted_loss() - other.counted_loss(),
-                       run.diverged() || other.diverged()};
+Series difference_series(const SweepResults& sweep, size_t variant, size_t baseline) {
+  return series_over_rates(sweep, variant, [&](const RunResult& run) -> std::optional<Outcome> {
+    const auto& others = sweep.variants[baseline].runs;
+    if (!others.contains(run.lr)) return std::nullopt;
+    for (const RunResult* other : others.at(run.lr)) {
+      if (other->seed == run.seed && other->has_ended())
+        return Outcome{run.capped_loss() - other->capped_loss(),
+                       run.diverged() || other->diverged()};
     }
     return std::nullopt;
   });
 }
 
 Point sensitivity_point(const SweepVariant& variant) {
-  return {variant.parameters,
-          variant.sensitivity,
-          variant.sensitivity - variant.sensitivity_std,
-          variant.sensitivity + variant.sensitivity_std,
-          variant.seeds,
-          no_value};
+  const auto [mean, deviation, seeds] = spread_of(variant.sensitivity());
+  return {variant.parameters,         mean,    mean - deviation, mean + deviation,
+          static_cast<double>(seeds), no_value};
 }
 
 class SweepCharts {
  public:
-  explicit SweepCharts(const Sweep& sweep)
+  explicit SweepCharts(const SweepResults& sweep)
       : sweep_(sweep), variants_(std::min(sweep.variants.size(), most_series)) {}
 
   void add_loss() {
-    Chart chart = against_rate(
-        {"loss_against_rate", "Final loss" + by_rate(),
-         "The mean over seeds. A run that diverged, or ended worse than it began, counts as its "
-         "initial loss."},
-        {"held-out loss (nats per token)", "loss", Scale::linear});
+    Chart chart = against_rate({"loss_against_rate", "Final loss" + by_rate(),
+                                "The mean over seeds. A run that diverged, or ended worse than an "
+                                "untrained model, counts as an untrained model."},
+                               {"held-out loss (nats per token)", "loss", Scale::linear});
     for (size_t i = 0; i < variants_; ++i) chart.series.push_back(loss_series(sweep_, i));
     add(chart, true);
   }
@@ -131,7 +117,7 @@ class SweepCharts {
                       "On held-out text, as the mean over the seeds for which it is finite."},
                      {"max logit", "max_logit", Scale::log});
     for (size_t i = 0; i < variants_; ++i) {
-      chart.series.push_back(series_over_rates(sweep_, i, [](const SweepRun& run) {
+      chart.series.push_back(series_over_rates(sweep_, i, [](const RunResult& run) {
         return Outcome{run.max_logit, run.diverged()};
       }));
     }
@@ -148,7 +134,8 @@ class SweepCharts {
       const size_t baseline = baseline_of(sweep_, i);
       if (baseline != i) chart.series.push_back(difference_series(sweep_, i, baseline));
       if (baseline != 0)
-        chart.caption.title = "Loss minus that of " + recipe_name(0) + " at each size";
+        chart.caption.title =
+            "Loss minus that of " + recipe_name(sweep_, sweep_.variants[0]) + " at each size";
     }
     add(chart, true);
   }
@@ -156,15 +143,12 @@ class SweepCharts {
   void add_sensitivity() {
     Chart chart = of_sensitivity(
         {"sensitivity", "Learning-rate sensitivity",
-         "The mean over the rates of the final loss less the best final loss. Lower is better, "
-         "but a variant that is poor at every rate also scores low."});
-    std::multimap<double, size_t> ranked;
-    for (size_t i = 0; i < variants_; ++i) {
-      const double sensitivity = sweep_.variants[i].sensitivity;
-      if (std::isfinite(sensitivity)) ranked.emplace(sensitivity, i);
+         "The mean loss over the learning rates less the best loss. A variant that is poor "
+         "everywhere has a low one too, so the order is that of mean loss, with the best first."});
+    for (const SweepVariant* variant : ranked_by_mean_loss(sweep_)) {
+      const auto i = static_cast<size_t>(variant - sweep_.variants.data());
+      if (i < variants_) chart.series.push_back({variant->name, i, {sensitivity_point(*variant)}});
     }
-    for (const auto& [sensitivity, i] : ranked)
-      chart.series.push_back({sweep_.variants[i].name, i, {sensitivity_point(sweep_.variants[i])}});
     if (!chart.series.empty()) figures_.push_back(draw_rows(chart));
   }
 
@@ -180,7 +164,8 @@ class SweepCharts {
       }
       if (by_size.empty() || chart.series.size() == most_series) continue;
       has_sizes |= by_size.begin()->first < by_size.rbegin()->first;
-      Series& series = chart.series.emplace_back(Series{recipe_name(first), chart.series.size()});
+      Series& series = chart.series.emplace_back(
+          Series{recipe_name(sweep_, sweep_.variants[first]), chart.series.size()});
       for (const auto& [size, point] : by_size) series.points.push_back(point);
     }
     if (has_sizes) figures_.push_back(draw_lines(chart));
@@ -211,23 +196,6 @@ class SweepCharts {
             deviation_of_seeds};
   }
 
-  // The arm's name if the whole family has it, and what else sets the family apart.
-  std::string recipe_name(size_t first) const {
-    const SettingTexts& own = sweep_.variants[first].settings;
-    std::string name = own.at("arm");
-    for (const SweepVariant& other : sweep_.variants) {
-      if (recipe_of(other.settings) == recipe_of(own) && other.settings.at("arm") != name)
-        name = "";
-    }
-    std::vector<SettingTexts> rivals;
-    for (const SweepVariant& other : sweep_.variants) {
-      if (name.empty() || other.settings.at("arm") == name) rivals.push_back(other.settings);
-    }
-    const std::string rest = distinguishing(recipe_of(own), rivals);
-    if (!rest.empty()) append_item(name, rest);
-    return name.empty() ? "qk-norm " + own.at("qk_norm") : name;
-  }
-
   void add(Chart chart, bool with_panels) {
     std::erase_if(chart.series, [](const Series& series) { return series.points.empty(); });
     if (chart.series.empty()) return;
@@ -239,20 +207,20 @@ class SweepCharts {
     panels_.push_back(draw_panels(chart));
   }
 
-  const Sweep& sweep_;
+  const SweepResults& sweep_;
   size_t variants_;
   Figures figures_, panels_;
 };
 
 }  // namespace
 
-Series loss_series(const Sweep& sweep, size_t variant) {
-  return series_over_rates(sweep, variant, [](const SweepRun& run) {
-    return Outcome{run.counted_loss(), run.diverged()};
+Series loss_series(const SweepResults& sweep, size_t variant) {
+  return series_over_rates(sweep, variant, [](const RunResult& run) {
+    return Outcome{run.capped_loss(), run.diverged()};
   });
 }
 
-Figures sweep_figures(const Sweep& sweep) {
+Figures sweep_figures(const SweepResults& sweep) {
   SweepCharts charts(sweep);
   charts.add_loss();
   charts.add_differences();

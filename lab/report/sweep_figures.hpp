@@ -7,8 +7,8 @@
 namespace clearhead::reporting {
 
 // A variant's loss at each rate at which one of its runs has ended.
-Series loss_series(const Sweep& sweep, size_t variant);
+Series loss_series(const SweepResults& sweep, size_t variant);
 
-Figures sweep_figures(const Sweep& sweep);
+Figures sweep_figures(const SweepResults& sweep);
 
 }  // namespace clearhead::reporting

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "lab/records/setting.hpp"
 #include "lab/report/sweep_figures.hpp"
 
 namespace clearhead::reporting {
@@ -31,28 +32,29 @@ std::string table(std::string_view corner, const std::vector<std::string>& headi
       table_row(corner, headings, "th"), rows);
 }
 
-std::string setting_of(const Run& run, const std::string& name) {
-  const auto found = run.settings.find(name);
-  return found == run.settings.end() || found->second.empty() ? "–" : found->second;
+std::string setting_of(const RunResult& run, const std::string& name) {
+  const std::string text = value_text(run.settings.value(name, Json()));
+  return text == "unset" ? "–" : text;
 }
 
 std::map<std::string, std::set<std::string>> values_by_setting(const Runs& runs) {
   constexpr size_t most_settings = 200;
   std::map<std::string, std::set<std::string>> values;
-  for (const Run* run : runs) {
-    for (const auto& setting : run->settings) {
-      if (values.size() < most_settings) values.try_emplace(setting.first);
+  for (const RunResult* run : runs) {
+    for (const auto& setting : run->settings.items()) {
+      if (values.size() < most_settings) values.try_emplace(setting.key());
     }
   }
   for (auto& [name, seen] : values) {
-    for (const Run* run : runs) {
+    for (const RunResult* run : runs) {
       if (!run->settings.empty()) seen.insert(setting_of(*run, name));
     }
   }
   return values;
 }
 
-std::string loss_cells(const Sweep& sweep, const Series& losses, const std::vector<double>& best) {
+std::string loss_cells(const SweepResults& sweep, const Series& losses,
+                       const std::vector<double>& best) {
   std::string cells;
   auto point = losses.points.begin();
   for (size_t i = 0; i < sweep.rates.size(); ++i) {
@@ -82,7 +84,7 @@ std::string diagnoses_html(const Runs& runs) {
   constexpr size_t most_unfolded = 3, most_sentences = 20;
   std::string first, rest;
   size_t count = 0;
-  for (const Run* run : runs) {
+  for (const RunResult* run : runs) {
     if (run->diagnosis.empty() && !run->diverged()) continue;
     std::string& html = count++ < most_unfolded ? first : rest;
     html += element("dt", run->name);
@@ -107,7 +109,7 @@ std::vector<std::string> differing_settings(const Runs& runs) {
 
 std::string results_table(const Runs& runs, const std::vector<std::string>& settings) {
   std::string rows;
-  for (const Run* run : runs) {
+  for (const RunResult* run : runs) {
     std::vector<std::string> cells = {run->status,
                                       fixed(run->steps, 0),
                                       fixed(run->val_loss, 4),
@@ -134,7 +136,7 @@ std::string shared_settings_html(const Runs& runs) {
                 "<dl class=\"settings\">" + list + "</dl>");
 }
 
-std::string sweep_table(const Sweep& sweep) {
+std::string sweep_table(const SweepResults& sweep) {
   std::vector<Series> losses;
   std::map<double, double> lowest;
   for (size_t i = 0; i < std::min(sweep.variants.size(), most_series); ++i) {
@@ -150,18 +152,21 @@ std::string sweep_table(const Sweep& sweep) {
     best.push_back(lowest[rate]);
   }
   const bool has_sensitivity = sweep.rates.size() > 1;
-  if (has_sensitivity) headings.emplace_back("sensitivity");
+  if (has_sensitivity) headings.insert(headings.end(), {"best", "mean", "sensitivity"});
 
   std::string rows;
   for (size_t i = 0; i < losses.size(); ++i) {
     const SweepVariant& variant = sweep.variants[i];
-    std::string sensitivity = fixed(variant.sensitivity, 3);
-    if (std::isfinite(variant.sensitivity_std))
-      sensitivity += " ± " + fixed(variant.sensitivity_std, 3);
-    rows += "<tr>" + element("th", variant.name) + loss_cells(sweep, losses[i], best) +
-            (has_sensitivity ? element("td", sensitivity) : "") + "</tr>\n";
+    rows += "<tr>" + element("th", variant.name) + loss_cells(sweep, losses[i], best);
+    for (const BySeed& values : {variant.best_loss(), variant.mean_loss(), variant.sensitivity()}) {
+      const Spread spread = spread_of(values);
+      if (has_sensitivity)
+        rows += element("td", fixed(spread.mean, 3) +
+                                  (spread.count > 1 ? " ± " + fixed(spread.deviation, 3) : ""));
+    }
+    rows += "</tr>\n";
   }
-  return table("loss at rate", headings, rows) +
+  return table("loss at learning rate", headings, rows) +
          element("small",
                  "Means over seeds, in nats per token, with each rate's best in bold. × marks a "
                  "seed that diverged, and ± is the standard deviation over seeds.");

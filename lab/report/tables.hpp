@@ -5,7 +5,7 @@
 
 namespace clearhead::reporting {
 
-using Runs = std::vector<const Run*>;
+using Runs = std::vector<const RunResult*>;
 
 // <name>text</name>, with the text escaped.
 std::string element(std::string_view name, std::string_view text);
@@ -19,6 +19,6 @@ std::string results_table(const Runs& runs, const std::vector<std::string>& sett
 std::vector<std::string> differing_settings(const Runs& runs);
 std::string shared_settings_html(const Runs& runs);
 // Each variant's mean loss at each rate, and its sensitivity.
-std::string sweep_table(const Sweep& sweep);
+std::string sweep_table(const SweepResults& sweep);
 
 }  // namespace clearhead::reporting

@@ -71,7 +71,8 @@ constexpr std::array known_metrics = {
 constexpr const char* bound_key = "logit_bound";  // drawn with max_logit
 
 LayerGroups layer_groups(const std::vector<RunHistory>& runs) {
-  return {runs.size() == 1 ? runs[0].run->layers : 0};
+  const Json layers = runs.size() == 1 ? runs[0].run->settings.value("layers", Json()) : Json();
+  return {layers.is_number() && layers >= 1 && layers <= 1e6 ? layers.get<size_t>() : 0};
 }
 
 std::string name_of_group(LayerGroups groups, size_t group) {
@@ -163,6 +164,7 @@ Figures time_figures(const std::vector<RunHistory>& runs, Detail detail,
   }
   others.erase(bound_key);
   others.erase("val_bits_per_byte");  // it is val_loss in other units
+  others.erase("initial_val_loss");
 
   Figures figures;
   for (const MetricStyle& style : known_metrics) {

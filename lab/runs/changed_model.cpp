@@ -1,9 +1,8 @@
 #include "lab/runs/changed_model.hpp"
 
 #include "autograd/record.hpp"
-#include "lab/models/config_file.hpp"
 #include "lab/models/model_folder.hpp"
-#include "lab/support/json_file.hpp"
+#include "lab/models/weight_files.hpp"
 #include "lab/training/calibration.hpp"
 
 namespace clearhead {
@@ -30,7 +29,7 @@ double quick_loss(const GPT& model, const RunSetup& run, const Corpus& corpus) {
 void weigh_change(const std::filesystem::path& folder, const Trainer& trainer, const Corpus& corpus,
                   const std::function<void(const std::string&)>& say) {
   const RunSetup& run = trainer.settings();
-  if (same_forward_pass(read_description(read_json(folder / "config.json"), run.plugins),
+  if (same_forward_pass(description_in(folder, run.plugins),
                         {trainer.model().config(), trainer.needed_plugins(), run.plugin_flags}))
     return;
   const GPT original = load_model(folder, run.plugins);
@@ -40,10 +39,7 @@ void weigh_change(const std::filesystem::path& folder, const Trainer& trainer, c
   say(fmt::format(
       "The forward pass has changed: the held-out loss was {:.4f} before, and is {:.4f} after.",
       before, after));
-  if (new_gains(trainer.model(), original).empty()) {
-    if (run.calibrate > 0) say("There are no new gains for --calibrate to fit.");
-    return;
-  }
+  if (new_gains(trainer.model(), original).empty()) return;
   if (run.calibrate == 0)
     return say(
         "--calibrate 20 would first fit the new gains alone, to change the model as little as it "

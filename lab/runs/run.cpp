@@ -35,6 +35,8 @@ Measurements measured_step(Trainer& trainer, const Corpus& corpus, int64_t step)
       run.probe_every > 0 && (step == 1 || is_last || is_due(step, run.probe_every));
 
   Measurements measured = probes ? probe(trainer, windows) : Measurements();
+  if (step == 1 && run.initial_config)
+    measured["initial_val_loss"] = full({}, trainer.validation_loss(corpus), DType::f64);
   const std::optional<UpdateProbe> update =
       probes ? std::optional<UpdateProbe>(trainer) : std::nullopt;
   measured.merge(trainer.step(step - 1, windows));

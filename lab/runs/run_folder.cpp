@@ -8,7 +8,6 @@
 #include "lab/records/metrics.hpp"
 #include "lab/runs/changed_model.hpp"
 #include "lab/runs/run_record.hpp"
-#include "lab/support/console.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/training/checkpoint.hpp"
 
@@ -18,7 +17,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t nothing_to_do = -1;
-constexpr const char* lock_name = ".lock";
 constexpr const char* resume_advice = ", or continue it with --resume";
 
 std::string first_few(const std::vector<std::string>& names) {
@@ -44,20 +42,32 @@ class FolderRun {
     if (!continues) require_unused(folder_, holds_run(folder_) ? resume_advice : "");
     if (!continues && !options_.fork.empty()) inherit(options_.fork, options_.fork_checkpoint);
     if (!continues && options_.fork.empty()) initialise();
-    const File lock = lock_folder(folder_);
-    if (!continues) {
+    const OutputFolder& opened = opened_.emplace(folder_);
+    const fs::path name = std::exchange(folder_, opened.path());
+    RunSummary summary = opened.naming_errors([&] {
+      if (continues) return resume();
       require_unused(folder_);  // again, now that no one else can take it
       return train_on(0);
-    }
+    });
+    if (opened.name() != name)
+      note(fmt::format("{} was moved, and the run is in {}.", name.string(), opened.name()));
+    return summary;
+  }
 
+ private:
+  const RunSetup& settings() const { return trainer_.settings(); }
+  void note(const std::string& text) const { options_.note(opened_ ? opened_->named(text) : text); }
+
+  RunSummary resume() {
     require_same_run();
     if (fs::exists(folder_ / "model")) {
       const std::string damage = repair_checkpoint(folder_ / "model", trainer_);
-      if (!damage.empty()) options_.note(fmt::format("{}. It has been written again.", damage));
+      if (!damage.empty()) note(fmt::format("{}. It has been written again.", damage));
     }
-    const std::optional<RunSummary> earlier = summary_if_whole(folder_, options_.note);
+    const std::optional<RunSummary> earlier =
+        summary_if_whole(folder_, [this](const std::string& text) { note(text); });
     if (earlier && earlier->status != RunStatus::interrupted) {
-      options_.note("This run has already ended.");
+      note("This run has already ended.");
       share_checkpoint(trainer_, nothing_to_do);
       if (!fs::exists(folder_ / "report.html")) options_.write_page(folder_);
       return *earlier;
@@ -65,9 +75,6 @@ class FolderRun {
     restore();
     return train_on(earlier ? earlier->seconds : 0);
   }
-
- private:
-  const RunSetup& settings() const { return trainer_.settings(); }
 
   void inherit(const fs::path& parent, const std::string& checkpoint) {
     const Json before = read_whole_run(parent, settings().plugins);
@@ -85,20 +92,18 @@ class FolderRun {
     if (checkpoint != "model") record_["forked_from"]["checkpoint"] = checkpoint;
 
     const std::string changed = changes(before, record_, {Effect::recipe});
-    options_.note(fmt::format("Forking {} after step {}, and changing {}.", parent.string(),
-                              steps_done_, changed.empty() ? "nothing" : changed));
+    note(fmt::format("Forking {} after step {}, and changing {}.", parent.string(), steps_done_,
+                     changed.empty() ? "nothing" : changed));
     announce(found, parent / checkpoint);
   }
 
   void initialise() const {
-    require(settings().initial_config || settings().calibrate == 0,
-            "--calibrate is for a trained model, which --init or --fork gives");
     if (settings().initial_config) announce(trainer_.inherited(), settings().initial_folder);
   }
 
   void announce(const Inheritance& found, const fs::path& source) const {
-    if (!found.fresh.empty()) options_.note("Starting afresh: " + first_few(found.fresh));
-    if (!found.dropped.empty()) options_.note("Left behind: " + first_few(found.dropped));
+    if (!found.fresh.empty()) note("Starting afresh: " + first_few(found.fresh));
+    if (!found.dropped.empty()) note("Left behind: " + first_few(found.dropped));
     weigh_change(source, trainer_, corpus_, options_.warn ? options_.warn : options_.note);
   }
 
@@ -110,17 +115,23 @@ class FolderRun {
         "resuming {} would change {}; to go on from it with changes, use --fork and another --out",
         folder_.string(), changed);
     if (const std::string moved = changes(before, record_, {Effect::logistics}); !moved.empty()) {
-      options_.note(fmt::format("Changing {}.", moved));
+      note(fmt::format("Changing {}.", moved));
     }
+    had_events_ = before.value("tensorboard", false) && fs::exists(folder_ / "tensorboard");
     if (before.contains("forked_from")) record_["forked_from"] = before.at("forked_from");
   }
 
   void restore() {
+    for (const fs::path& left :
+         std::vector<fs::path>(fs::recursive_directory_iterator(folder_), {})) {
+      if (left.extension() == ".partial") fs::remove_all(left);  // by a kill in mid-save
+    }
     if (fs::exists(folder_ / "model")) {
       saved_steps_ = steps_done_ = restore_checkpoint(folder_ / "model", trainer_);
       require(steps_done_ <= settings().steps, "the checkpoint in {} is past the run's last step",
               folder_.string());
-      options_.note(fmt::format("Resuming after step {}.", steps_done_));
+      remove_stale_states(folder_ / "model", steps_done_);
+      note(fmt::format("Resuming after step {}.", steps_done_));
     } else if (record_.contains("forked_from")) {
       const Json origin = record_["forked_from"];
       const auto [parent, checkpoint] = reading((folder_ / "run.json").string(), [&] {
@@ -128,7 +139,7 @@ class FolderRun {
       });
       inherit(parent, checkpoint);
     } else {
-      options_.note("Nothing was saved yet, so the run starts from the beginning.");
+      note("Nothing was saved yet, so the run starts from the beginning.");
       initialise();
     }
   }
@@ -140,11 +151,13 @@ class FolderRun {
     fs::remove(folder_ / "report.html");
     MetricsLog metrics(folder_ / "metrics.jsonl", steps_done_);
     if (const std::string gap = missing_lines(steps_done_, metrics.lines()); !gap.empty())
-      options_.note(gap);
+      note(gap);
     if (record_.contains("forked_from")) save(metrics, steps_done_);
 
     std::optional<EventFile> events;
-    if (settings().tensorboard) events.emplace(folder_ / "tensorboard", folder_ / "metrics.jsonl");
+    if (settings().tensorboard)
+      events.emplace(folder_ / "tensorboard", folder_ / "metrics.jsonl",
+                     had_events_ ? steps_done_ + 1 : 0);
 
     const auto observe = [&](int64_t step, const Measurements& measured) {
       const Json line = metrics.append(step, measured);
@@ -195,7 +208,10 @@ class FolderRun {
   void diagnose(RunSummary& summary) const {
     Diagnosis diagnosis(record_);
     read_metrics(folder_ / "metrics.jsonl", [&](const Json& line) {
-      if (line.at("step") == 1) summary.initial_loss = number_or_nan(line.at("loss"));
+      if (line.at("step") == 1) {
+        summary.initial_loss = number_or_nan(line.at("loss"));
+        summary.initial_val_loss = number_entry(line, "initial_val_loss");
+      }
       diagnosis.observe(line);
       return true;
     });
@@ -211,6 +227,8 @@ class FolderRun {
   const Corpus& corpus_;
   const RunOptions& options_;
   Json record_;
+  std::optional<OutputFolder> opened_;
+  bool had_events_ = false;
   int64_t steps_done_ = 0;
   std::optional<int64_t> saved_steps_;
 };
@@ -232,36 +250,6 @@ std::optional<RunSummary> summary_if_whole(
 } catch (const InputError& error) {
   if (note) note(fmt::format("{}. It will be written again.", error.what()));
   return std::nullopt;
-}
-
-void require_unused(const fs::path& folder, std::string_view advice) {
-  require(!folder.empty(), "--out needs the name of a folder");
-  if (!fs::exists(folder)) return;
-  require(fs::is_directory(folder), "{} is a file, and --out needs a folder", folder.string());
-  for (const fs::path& entry : fs::directory_iterator(folder)) {
-    // These are all that a command leaves if it is killed as it starts.
-    const std::string name = entry.filename();
-    require(name == lock_name || name == "run.json.partial" || name == "sweep.json.partial",
-            "{} already exists, and is never overwritten; choose another --out{}", folder.string(),
-            advice);
-  }
-}
-
-File lock_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error)
-    throw Failure(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
-  File lock(folder / lock_name, File::Mode::append);
-  const File::Lock outcome = lock.try_lock();
-  require(outcome != File::Lock::taken, "{} is in use: another process is writing it",
-          folder.string());
-  if (static std::atomic_flag is_said;
-      outcome == File::Lock::unsupported && !is_said.test_and_set())
-    print_note(
-        "{} is not locked, since its file system has no locks: let no other process write it.\n",
-        folder.string());
-  return lock;
 }
 
 }  // namespace clearhead

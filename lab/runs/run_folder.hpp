@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lab/runs/run.hpp"
-#include "tensor/file.hpp"
+#include "lab/support/output_folder.hpp"
 
 namespace clearhead {
 
@@ -27,10 +27,5 @@ RunSummary train_into(const std::filesystem::path& folder, Trainer& trainer, con
 // A damaged summary counts as none, so that the run is taken up from its checkpoint and ends again.
 std::optional<RunSummary> summary_if_whole(
     const std::filesystem::path& folder, const std::function<void(const std::string&)>& note = {});
-
-// Refuses a folder that holds anything. `advice` ends the message.
-void require_unused(const std::filesystem::path& folder, std::string_view advice = "");
-// Makes the folder if need be, and keeps other writers out of it while the result lives.
-File lock_folder(const std::filesystem::path& folder);
 
 }  // namespace clearhead

@@ -20,6 +20,7 @@ std::pair<RunSetup, Setting::Words> setup_of(const Json& run, const std::filesys
     settings.tokenizer = run.value("tokenizer", "");
     settings.family = run.value("family", "");
     settings.source_hash = run.value("source_hash", "");
+    settings.first_format = run.value("first_format", run_format);
   });
   settings.read_sources(std::filesystem::exists(folder / "model") ? folder / "model" : "");
   const Settings table = settings.table();
@@ -40,6 +41,7 @@ Json describe_run(RunSetup settings, const Corpus& corpus) {
               {"data_bytes", corpus.text_bytes()},
               {"data_hash", corpus.hash()}});
   if (!settings.source_hash.empty()) run["source_hash"] = settings.source_hash;
+  if (settings.first_format != run_format) run["first_format"] = settings.first_format;
   return run;
 }
 
@@ -52,7 +54,7 @@ void require_same_on_every_rank(const Ranks& ranks, const std::vector<Json>& run
     for (const char* local :
          {"data", "val_data", "encoding", "init", "tokenizer", "threads", "device"})
       run.erase(local);
-    settings.add(settings_of(run).dump());
+    settings.add(json_line(settings_of(run)));
   }
   for (const auto& [hash, what] :
        {std::pair(settings, "their settings"), std::pair(data, "the text that --data gives them"),

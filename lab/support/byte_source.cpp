@@ -1,7 +1,13 @@
 #include "lab/support/byte_source.hpp"
 
-#include <archive.h>
-#include <vector>
+#include <bzlib.h>
+#include <lzma.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
 
 #include "tensor/error.hpp"
 #include "tensor/file.hpp"
@@ -9,74 +15,168 @@
 namespace clearhead {
 namespace {
 
-struct Unpacker {
-  explicit Unpacker(const std::filesystem::path& name) : path(name), file(name, File::Mode::read) {
-    for (const auto support : {archive_read_support_filter_gzip, archive_read_support_filter_zstd,
-                               archive_read_support_filter_xz, archive_read_support_filter_bzip2,
-                               archive_read_support_format_raw, archive_read_support_format_empty})
-      support(reader.get());
-    archive_entry* entry = nullptr;
-    check(archive_read_open(reader.get(), this, nullptr, give_chunk, nullptr));
-    is_empty = check(archive_read_next_header(reader.get(), &entry)) == ARCHIVE_EOF;
+using namespace std::string_view_literals;
+
+enum class Progress : std::uint8_t { going, ended, damaged };
+// Unpacks a part of one stream, and moves both buffers past what it has used.
+using Decompressor = std::function<Progress(std::span<char>& in, std::span<char>& out)>;
+
+// zlib, bzip2 and xz share the names of their streams' fields.
+template <class Stream, class End, class Start, class Step>
+Decompressor decompressor(End end, Start start, Step step, int going, int ended) {
+  const std::shared_ptr<Stream> stream(new Stream(), [end](Stream* used) {
+    end(used);
+    delete used;
+  });
+  if (start(stream.get()) != 0) throw std::bad_alloc();
+  return [=](std::span<char>& in, std::span<char>& out) {
+    stream->next_in = reinterpret_cast<decltype(stream->next_out)>(in.data());
+    stream->next_out = reinterpret_cast<decltype(stream->next_out)>(out.data());
+    stream->avail_in = in.size();
+    stream->avail_out = out.size();
+    const int status = step(stream.get());
+    in = in.last(stream->avail_in);
+    out = out.last(stream->avail_out);
+    return status == going   ? Progress::going
+           : status == ended ? Progress::ended
+                             : Progress::damaged;
+  };
+}
+
+Decompressor gzip_stream() {
+  return decompressor<z_stream>(
+      inflateEnd, [](z_stream* s) { return inflateInit2(s, 16 + MAX_WBITS); },
+      [](z_stream* s) { return inflate(s, Z_NO_FLUSH); }, Z_OK, Z_STREAM_END);
+}
+
+Decompressor bzip2_stream() {
+  return decompressor<bz_stream>(
+      BZ2_bzDecompressEnd, [](bz_stream* s) { return BZ2_bzDecompressInit(s, 0, 0); },
+      BZ2_bzDecompress, BZ_OK, BZ_STREAM_END);
+}
+
+Decompressor xz_stream() {
+  return decompressor<lzma_stream>(
+      lzma_end, [](lzma_stream* s) { return lzma_stream_decoder(s, UINT64_MAX, 0); },
+      [](lzma_stream* s) { return lzma_code(s, LZMA_RUN); }, LZMA_OK, LZMA_STREAM_END);
+}
+
+Decompressor zstd_stream() {
+  const std::shared_ptr<ZSTD_DCtx> stream(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (!stream) throw std::bad_alloc();
+  ZSTD_DCtx_setParameter(stream.get(), ZSTD_d_windowLogMax, 31);  // as zstd --long=31 needs
+  return [stream](std::span<char>& in, std::span<char>& out) {
+    ZSTD_inBuffer from = {in.data(), in.size(), 0};
+    ZSTD_outBuffer to = {out.data(), out.size(), 0};
+    const size_t status = ZSTD_decompressStream(stream.get(), &to, &from);
+    in = in.subspan(from.pos);
+    out = out.subspan(to.pos);
+    if (ZSTD_isError(status) != 0) return Progress::damaged;
+    return status == 0 ? Progress::ended : Progress::going;
+  };
+}
+
+// The library that unpacks a file which starts with these bytes. Null if it is not compressed.
+auto stream_for(std::string_view start) -> Decompressor (*)() {
+  if (start.starts_with("\x1F\x8B\x08")) return gzip_stream;
+  if (start.starts_with("\xFD\x37zXZ\0"sv)) return xz_stream;
+  if (start.starts_with("BZh") && (start.find("1AY&SY") == 4 || start.find("\x17rE8P") == 4))
+    return bzip2_stream;
+  const bool starts_with_skipped_frame = start.find("*M\x18") == 1;  // as pzstd writes
+  return start.starts_with("\x28\xB5\x2F\xFD") || starts_with_skipped_frame ? zstd_stream : nullptr;
+}
+
+class Unpacker {
+ public:
+  explicit Unpacker(const std::filesystem::path& path)
+      : path_(path), file_(path, File::Mode::read) {
+    refill();
+    new_stream_ = stream_for({unread_.data(), std::min<size_t>(unread_.size(), 16)});
+    require(new_stream_ != nullptr || !has_compressed_name(path),
+            "{} is named as a compressed file, but is not one. A failed download leaves such a "
+            "file, so download it again; if it has already been unpacked, rename it",
+            path.string());
   }
 
-  // No exception may pass through a C library.
-  static la_ssize_t give_chunk(archive* /*reader*/, void* unpacker, const void** bytes) noexcept {
-    Unpacker& self = *static_cast<Unpacker*>(unpacker);
-    try {
-      *bytes = self.chunk.data();
-      return self.file.read(self.chunk.data(), std::ssize(self.chunk));
-    } catch (...) {
-      self.failure = std::current_exception();
-      return ARCHIVE_FATAL;
+  int64_t read(std::span<char> out) {
+    const size_t wanted = out.size();
+    while (!out.empty() && (refill() || stream_)) {
+      if (new_stream_ != nullptr) {
+        unpack_into(out);
+        continue;
+      }
+      const size_t count = std::min(out.size(), unread_.size());
+      std::copy_n(unread_.begin(), count, out.begin());
+      unread_ = unread_.subspan(count);
+      out = out.subspan(count);
     }
+    return static_cast<int64_t>(wanted - out.size());
   }
 
-  int64_t check(int64_t result) const {
-    if (failure) std::rethrow_exception(failure);
-    if (result >= 0) return result;
-    const char* cause = archive_error_string(reader.get());
-    refuse("{} cannot be unpacked, so it is damaged or cut short: {}", path.string(),
-           cause != nullptr ? cause : "it ends too soon");
+  bool is_compressed() const { return new_stream_ != nullptr; }
+
+ private:
+  // Returns false at the end of the file.
+  bool refill() {
+    if (unread_.empty())
+      unread_ = std::span(chunk_).first(file_.read(chunk_.data(), chunk_.size()));
+    return !unread_.empty();
   }
 
-  int64_t read(char* destination, int64_t bytes) const {
-    int64_t done = 0;
-    for (int64_t count = 1; !is_empty && count > 0 && done < bytes; done += count)
-      count = check(archive_read_data(reader.get(), destination + done, bytes - done));
-    return done;
+  // A file may hold several streams one after another, and zeros may pad them.
+  void unpack_into(std::span<char>& out) {
+    if (!stream_ && unread_[0] == 0) {
+      unread_ = unread_.subspan(1);
+      return;
+    }
+    if (!stream_) stream_ = new_stream_();
+    const size_t space = out.size();
+    const bool is_starved = unread_.empty();
+    const Progress progress = stream_(unread_, out);
+    if (progress == Progress::ended) return void(stream_ = nullptr);
+    require(!is_starved || out.size() < space,
+            "{} is cut short, so it cannot be unpacked; download or copy it again", path_.string());
+    require(progress == Progress::going,
+            "{} is damaged, so it cannot be unpacked; download or copy it again", path_.string());
   }
 
-  std::filesystem::path path;
-  File file;
-  std::vector<char> chunk = std::vector<char>(1 << 16);
-  std::exception_ptr failure;
-  std::unique_ptr<archive, int (*)(archive*)> reader = {archive_read_new(), archive_read_free};
-  bool is_empty = false;
+  std::filesystem::path path_;
+  File file_;
+  std::array<char, 1 << 16> chunk_ = {};
+  std::span<char> unread_;
+  Decompressor (*new_stream_)() = nullptr;
+  Decompressor stream_;
 };
+
+std::string lower_case_ending(const std::filesystem::path& path) {
+  std::string ending = path.extension();
+  for (char& letter : ending)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return ending;
+}
 
 }  // namespace
 
 ByteSource bytes_of_file(const std::filesystem::path& path) {
-  return [file = std::make_shared<File>(path, File::Mode::read)](char* destination, int64_t bytes) {
-    return file->read(destination, bytes);
-  };
+  const auto file = std::make_shared<File>(path, File::Mode::read);
+  return {[file](char* destination, int64_t bytes) { return file->read(destination, bytes); }};
 }
 
 ByteSource unpacked_bytes(const std::filesystem::path& path) {
-  return [unpacker = std::make_shared<Unpacker>(path)](char* destination, int64_t bytes) {
-    return unpacker->read(destination, bytes);
-  };
+  const auto unpacker = std::make_shared<Unpacker>(path);
+  return {[unpacker](char* destination, int64_t bytes) {
+            return unpacker->read({destination, static_cast<size_t>(bytes)});
+          },
+          unpacker->is_compressed()};
+}
+
+bool has_compressed_name(const std::filesystem::path& path) {
+  constexpr std::array endings = {".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2"};
+  return std::count(endings.begin(), endings.end(), lower_case_ending(path)) > 0;
 }
 
 std::filesystem::path unpacked_name(std::filesystem::path path) {
-  std::string ending = path.extension();
-  for (char& letter : ending)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  for (const char* packed : {".gz", ".zst", ".zstd", ".xz", ".bz2"}) {
-    if (ending == packed) return path.replace_extension();
-  }
-  return path.replace_extension(ending);
+  return path.replace_extension(has_compressed_name(path) ? "" : lower_case_ending(path));
 }
 
 }  // namespace clearhead

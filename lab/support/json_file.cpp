@@ -3,6 +3,8 @@
 #include <charconv>
 #include <cmath>
 
+#include <unicode/utf8.h>
+#include <optional>
 #include "tensor/file.hpp"
 #include "tensor/raw.hpp"
 
@@ -26,6 +28,78 @@ Json array_to_json(const Array& x) {
 
 std::string dump_json(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+// Whether the text starts with the escape for one half of a surrogate pair. `half` is 0xD800 for
+// the first half, and 0xDC00 for the second.
+bool starts_with_surrogate(std::string_view text, unsigned half) {
+  unsigned unit = 0;
+  if (text.starts_with("\\u") && text.size() >= 6)
+    std::from_chars(&text[2], text.data() + 6, unit, 16);
+  return (unit & 0xFC00) == half;
+}
+
+// Rewrites what Python's json module writes and the standard forbids: NaN, infinities, and half of
+// a surrogate pair, which becomes U+FFFD.
+std::string standard_json(std::string_view text, const std::string& infinity) {
+  const std::pair<std::string_view, std::string> words[] = {
+      {"NaN", "null"},
+      {"Infinity", infinity},
+      {"-Infinity", infinity == "null" ? infinity : "-" + infinity}};
+  std::string standard;
+  const auto take = [&](size_t length, std::optional<std::string_view> replacement = {}) {
+    standard += replacement.value_or(text.substr(0, length));
+    text.remove_prefix(std::min(length, text.size()));
+  };
+  for (bool is_in_string = false; !text.empty();) {
+    const auto* word = std::find_if(std::begin(words), std::end(words), [&](const auto& known) {
+      return !is_in_string && text.starts_with(known.first);
+    });
+    if (word != std::end(words)) {
+      take(word->first.size(), word->second);
+    } else if (starts_with_surrogate(text, 0xD800) &&
+               starts_with_surrogate(text.substr(6), 0xDC00)) {
+      take(12);
+    } else if (starts_with_surrogate(text, 0xD800) || starts_with_surrogate(text, 0xDC00)) {
+      take(6, "\\ufffd");
+    } else {
+      is_in_string ^= text[0] == '"';
+      take(text[0] == '\\' ? 2 : std::min(text.find_first_of("\\\"NI-", 1), text.size()));
+    }
+  }
+  return standard;
+}
+
+// A file's name may be any bytes, and JSON's strings are UTF-8. So in our files each other byte is
+// written as a NUL, which no name can hold, an x, and two hexadecimal digits.
+constexpr std::string_view byte_mark = {"\0x", 2};
+
+void escape_bytes(std::string& text) {
+  std::string escaped;
+  for (size_t at = 0; at < text.size();) {
+    const size_t start = at;
+    UChar32 character = 0;
+    U8_NEXT(reinterpret_cast<const uint8_t*>(text.data()), at, text.size(), character);
+    if (character < 0) at = start + 1;
+    escaped += character >= 0
+                   ? text.substr(start, at - start)
+                   : fmt::format("{}{:02x}", byte_mark, static_cast<uint8_t>(text[start]));
+  }
+  text = escaped;
+}
+
+void unescape_bytes(std::string& text) {
+  for (size_t at = 0; (at = text.find(byte_mark, at)) != text.npos && at + 4 <= text.size(); ++at) {
+    uint8_t byte = 0;
+    std::from_chars(&text[at + 2], &text[at + 4], byte, 16);
+    if (byte >= 0x80) text.replace(at, 4, 1, static_cast<char>(byte));
+  }
+}
+
+void for_each_string(Json& value, void (*change)(std::string&)) {
+  if (value.is_string()) change(value.get_ref<std::string&>());
+  if (!value.is_structured()) return;
+  for (Json& inner : value) for_each_string(inner, change);
 }
 
 }  // namespace
@@ -59,30 +133,18 @@ void require_among(const Json& object, const std::string& key, const std::vector
 
 std::string json_line(const Json& value) { return dump_json(value, -1); }
 
-Json parse_python_json(std::string_view text) {
-  if (text.find("NaN") == text.npos && text.find("Infinity") == text.npos) return Json::parse(text);
-  std::string standard;
-  bool is_in_string = false;
-  while (!text.empty()) {
-    size_t odd = 0;
-    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-      if (!is_in_string && text.starts_with(word)) odd = word.size();
-    }
-    const size_t taken = odd > 0 ? odd : std::min<size_t>(text[0] == '\\' ? 2 : 1, text.size());
-    is_in_string ^= text[0] == '"';
-    standard += odd > 0 ? "null" : text.substr(0, taken);
-    text.remove_prefix(taken);
-  }
-  return Json::parse(standard);
-}
+Json parse_python_json(std::string_view text) { return Json::parse(standard_json(text, "null")); }
 
-void write_json(const std::filesystem::path& path, const Json& value) {
+void write_json(const std::filesystem::path& path, Json value) {
+  for_each_string(value, escape_bytes);
   replace_file(path, dump_json(value, 2));
 }
 
 Json read_json(const std::filesystem::path& path) {
   const std::string text = read_file(path, int64_t{16} << 20);
-  return reading(path.string(), [&] { return parse_json(text); });
+  Json value = reading(path.string(), [&] { return parse_json(standard_json(text, "1e308")); });
+  for_each_string(value, unescape_bytes);
+  return value;
 }
 
 Json read_json_object(const std::filesystem::path& path) {

@@ -34,11 +34,13 @@ void require_among(const Json& object, const std::string& key, const std::vector
 // On one line. Bytes that are not UTF-8, as a path may have, become U+FFFD.
 std::string json_line(const Json& value);
 
-// Python writes NaN, Infinity and -Infinity, which JSON does not have. They are read as null.
+// Also takes what Python writes and JSON forbids. NaN and the infinities are read as null, and half
+// of a surrogate pair as U+FFFD.
 Json parse_python_json(std::string_view text);
 
-void write_json(const std::filesystem::path& path, const Json& value);
-// At most 16 MiB.
+// Strings that are not UTF-8, as a path may be, come back from read_json exactly.
+void write_json(const std::filesystem::path& path, Json value);
+// Reads at most 16 MiB. Python's Infinity is read as 1e308.
 Json read_json(const std::filesystem::path& path);
 // The same for a plain file that must hold an object.
 Json read_json_object(const std::filesystem::path& path);

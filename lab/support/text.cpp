@@ -42,7 +42,7 @@ void append_decoded(const std::filesystem::path& path, const std::string& encodi
                     bool keeps_utf8_mark, std::string& text, const TextOptions& options) {
   constexpr int64_t chunk = 1 << 16;
   static const double most_bytes = 0.9 * host_memory_bytes();
-  const ByteSource read = options.unpacks ? unpacked_bytes(path) : bytes_of_file(path);
+  const auto [read, is_compressed] = options.unpacks ? unpacked_bytes(path) : bytes_of_file(path);
   std::vector<char> bytes(chunk), converted(chunk);
   int64_t count = read(bytes.data(), chunk);
   if (options.check_start) options.check_start({bytes.data(), static_cast<size_t>(count)});
@@ -91,6 +91,8 @@ void append_decoded(const std::filesystem::path& path, const std::string& encodi
     chunk_offset += std::exchange(count, read(bytes.data(), chunk));
     source = bytes.data();
   }
+  // Only the checksum at the end of a compressed file shows that the part which was read is sound.
+  while (is_compressed && count == chunk) count = read(bytes.data(), chunk);
 }
 
 }  // namespace
@@ -102,9 +104,10 @@ void append_text_file(const std::filesystem::path& path, const std::string& enco
   normalise_line_ends(text, start);
 }
 
-std::string exact_text(const std::filesystem::path& path, const std::string& encoding) {
+std::string exact_text(const std::filesystem::path& path, const std::string& encoding,
+                       const TextOptions& options) {
   std::string text;
-  append_decoded(path, encoding, true, text, {});
+  append_decoded(path, encoding, true, text, options);
   return text;
 }
 
@@ -119,6 +122,18 @@ std::string valid_utf8(std::string_view bytes) {
   std::string text;
   return icu::UnicodeString::fromUTF8({bytes.data(), static_cast<int32_t>(bytes.size())})
       .toUTF8String(text);
+}
+
+size_t character_count(std::string_view utf8) {
+  return std::count_if(utf8.begin(), utf8.end(), [](char byte) { return !U8_IS_TRAIL(byte); });
+}
+
+std::string with_all_replaced(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (size_t at = 0; !from.empty() && (at = text.find(from)) != text.npos;
+       text.remove_prefix(at + from.size()))
+    result.append(text.substr(0, at)).append(to);
+  return result.append(text);
 }
 
 std::string printable(std::string_view text) {

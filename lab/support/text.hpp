@@ -20,10 +20,14 @@ struct TextOptions {
 void append_text_file(const std::filesystem::path& path, const std::string& encoding,
                       std::string& text, const TextOptions& options = {});
 // The same with the line ends as they are, and UTF-8's mark kept as the character that it is.
-std::string exact_text(const std::filesystem::path& path, const std::string& encoding);
+std::string exact_text(const std::filesystem::path& path, const std::string& encoding,
+                       const TextOptions& options = {});
 
 // With U+FFFD in place of whatever is not UTF-8, as a model that writes bytes may produce.
 std::string valid_utf8(std::string_view bytes);
+
+size_t character_count(std::string_view utf8);
+std::string with_all_replaced(std::string_view text, std::string_view from, std::string_view to);
 
 // With control characters, which a terminal would obey, shown as dots. Line ends stay.
 std::string printable(std::string_view text);

@@ -8,18 +8,18 @@
 #include "lab/runs/run_folder.hpp"
 #include "lab/support/console.hpp"
 #include "lab/support/json_file.hpp"
-#include "lab/sweep/results.hpp"
+#include "lab/sweep/sweep_file.hpp"
 #include "lab/training/memory_estimate.hpp"
 
 namespace clearhead {
 namespace {
 
-int64_t steps_left(const SweepRun& run) {
+int64_t steps_left(const PlannedRun& run) {
   return run.has_ended() ? 0 : run.settings.steps - (run.summary ? run.summary->steps : 0);
 }
 
 // The first two steps fill the allocator's cache and, on a GPU, record the graph.
-double seconds_for_a_step(const SweepRun& run) {
+double seconds_for_a_step(const PlannedRun& run) {
   Trainer trainer(run.settings);
   const Tensor windows = run.corpus.training_batch(run.settings.batch, 0, 0);
   std::array<double, 5> seconds{};
@@ -32,7 +32,7 @@ double seconds_for_a_step(const SweepRun& run) {
 }
 
 // A forward pass is about a third of a step.
-double validation_in_steps(const SweepRun& run) {
+double validation_in_steps(const PlannedRun& run) {
   const RunSetup& settings = run.settings;
   const int64_t times =
       settings.eval_every > 0 ? (steps_left(run) - 1) / settings.eval_every + 1 : 1;
@@ -43,10 +43,10 @@ double validation_in_steps(const SweepRun& run) {
 // Each worker takes the next run that is waiting.
 class Workers {
  public:
-  Workers(Sweep& sweep, const std::filesystem::path& folder, const SweepOptions& options)
+  Workers(Sweep& sweep, const OutputFolder& folder, const SweepOptions& options)
       : sweep_(sweep), folder_(folder), options_(options) {
     int turn = 0;
-    for (SweepRun& run : sweep.runs) {
+    for (PlannedRun& run : sweep.runs) {
       if (run.has_ended() || turn++ % options.ranks.count() != options.ranks.rank()) continue;
       waiting_.push_back(&run);
       steps_to_do_ += static_cast<double>(steps_left(run));
@@ -54,13 +54,13 @@ class Workers {
   }
 
   void work() {
-    while (SweepRun* run = take()) {
+    while (PlannedRun* run = take()) {
       std::optional<RunSummary> summary;
       std::string failure;
       try {
         summary = train_one(*run);
       } catch (const std::exception& error) {
-        failure = error.what();
+        failure = folder_.named(error.what());
       }
       const std::lock_guard lock(mutex_);
       if (summary && summary->diverged())
@@ -82,12 +82,12 @@ class Workers {
     next_update_ = start + 20 * (std::chrono::steady_clock::now() - start);
   }
 
-  SweepRun* take() {
+  PlannedRun* take() {
     const std::lock_guard lock(mutex_);
     return next_ < waiting_.size() && !options_.should_stop() ? waiting_[next_++] : nullptr;
   }
 
-  RunSummary train_one(const SweepRun& run) {
+  RunSummary train_one(const PlannedRun& run) {
     Trainer trainer(run.settings);
     const auto count_step = [&](int64_t /*step*/, const Measurements& /*measured*/) {
       const std::lock_guard lock(mutex_);
@@ -104,10 +104,10 @@ class Workers {
   }
 
   Sweep& sweep_;
-  const std::filesystem::path& folder_;
+  const OutputFolder& folder_;
   const SweepOptions& options_;
   std::mutex mutex_;
-  std::vector<SweepRun*> waiting_;
+  std::vector<PlannedRun*> waiting_;
   size_t next_ = 0;
   std::chrono::steady_clock::time_point next_update_ = {};
   double steps_to_do_ = 0, steps_done_ = 0;
@@ -119,13 +119,13 @@ class Workers {
 // did.
 int64_t share_machine(Sweep& sweep, int64_t threads, int64_t wanted) {
   int64_t jobs = std::min(wanted > 0 ? wanted : threads, std::ssize(sweep.runs));
-  for (const SweepRun& run : sweep.runs) {
+  for (const PlannedRun& run : sweep.runs) {
     // The estimate is a lower bound, so leave as much again.
     const double fitting = host_memory_bytes() / (2 * least_training_bytes(run.settings));
     if (wanted == 0) jobs = std::clamp<int64_t>(static_cast<int64_t>(fitting), 1, jobs);
     if (run.settings.machine.device == Device::cuda) jobs = 1;
   }
-  for (SweepRun& run : sweep.runs)
+  for (PlannedRun& run : sweep.runs)
     run.settings.machine.threads = std::max<int64_t>(threads / jobs, 1);
   return jobs;
 }
@@ -133,7 +133,7 @@ int64_t share_machine(Sweep& sweep, int64_t threads, int64_t wanted) {
 double estimate_seconds(const Sweep& sweep, int64_t jobs) {
   std::map<Json, double> step_seconds;
   std::vector<double> busy_until(jobs);
-  for (const SweepRun& run : sweep.runs) {
+  for (const PlannedRun& run : sweep.runs) {
     if (run.has_ended()) continue;
     if (!step_seconds.contains(run.variant)) step_seconds[run.variant] = seconds_for_a_step(run);
     const double steps = static_cast<double>(steps_left(run)) + validation_in_steps(run);
@@ -142,7 +142,7 @@ double estimate_seconds(const Sweep& sweep, int64_t jobs) {
   return *std::max_element(busy_until.begin(), busy_until.end());
 }
 
-void run_sweep(Sweep& sweep, const std::filesystem::path& folder, const SweepOptions& options) {
+void run_sweep(Sweep& sweep, const OutputFolder& folder, const SweepOptions& options) {
   const Ranks& ranks = options.ranks;
   if (ranks.leads()) write_json(folder / "sweep.json", describe_sweep(sweep));
   ranks.wait_for_all();  // each has then seen the same runs waiting
@@ -152,13 +152,22 @@ void run_sweep(Sweep& sweep, const std::filesystem::path& folder, const SweepOpt
   for (std::future<void>& job : jobs) job.get();
   ranks.wait_for_all();
   if (!ranks.leads()) return;
-  for (SweepRun& run : sweep.runs) {
+  for (PlannedRun& run : sweep.runs) {
     if (run.has_ended() || !run.failure.empty()) continue;
     run.summary = summary_if_whole(folder / run.dir);  // it was another rank's
     if (!run.summary && !options.should_stop()) run.failure = "its rank has printed why";
   }
   write_json(folder / "sweep.json", describe_sweep(sweep));
-  write_own_report(folder);
+  for (const PlannedRun& run :
+       sweep.runs) {  // a kill may have come between a summary and its report
+    try {
+      if (run.has_ended() && !std::filesystem::exists(folder / run.dir / "report.html"))
+        write_own_report(folder / run.dir);
+    } catch (const InputError& error) {
+      print_note("{}\n", folder.named(error.what()));
+    }
+  }
+  write_own_report(folder.path());
 }
 
 }  // namespace clearhead

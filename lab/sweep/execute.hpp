@@ -1,6 +1,7 @@
 // Running a sweep. Small runs go further side by side, on a core each, than in turn on every core.
 #pragma once
 
+#include "lab/support/output_folder.hpp"
 #include "lab/sweep/plan.hpp"
 
 namespace clearhead {
@@ -16,13 +17,13 @@ struct SweepOptions {
   int64_t jobs = 1;
   std::function<bool()> should_stop = [] { return false; };
   // Called from one thread at a time.
-  std::function<void(const SweepRun&)> on_end = [](const SweepRun&) {};
+  std::function<void(const PlannedRun&)> on_end = [](const PlannedRun&) {};
   std::function<void(double share_done)> on_progress = [](double) {};
   Ranks ranks = {};  // which take the runs in turn, and must all see the folder
 };
 
 // Does the runs that have not ended, and keeps sweep.json up to date. One that fails is marked, and
 // the others go on.
-void run_sweep(Sweep& sweep, const std::filesystem::path& folder, const SweepOptions& options);
+void run_sweep(Sweep& sweep, const OutputFolder& folder, const SweepOptions& options);
 
 }  // namespace clearhead

@@ -2,8 +2,11 @@
 
 #include <sstream>
 
+#include "lab/records/results.hpp"
+#include "lab/runs/idle_flags.hpp"
 #include "lab/runs/run_folder.hpp"
 #include "lab/runs/run_record.hpp"
+#include "lab/support/console.hpp"
 #include "lab/training/memory_estimate.hpp"
 
 namespace clearhead {
@@ -52,7 +55,7 @@ std::vector<RunSetup> product_of(const RunSetup& base, const Arm& arm) {
 // Each text is read once.
 class Library {
  public:
-  Corpus corpus_for(const RunSetup& run) {
+  Corpus data_for(const RunSetup& run) {
     // The built-in stories grow with the context.
     const Json key = {run.data,
                       run.val_data,
@@ -62,10 +65,11 @@ class Library {
                       run.data_format,
                       run.join_files,
                       run.text_field,
+                      run.token_type,
                       run.vocabulary,
                       run.stories};
-    if (!texts_.contains(key)) texts_.emplace(key, run.read_corpus());
-    return texts_.at(key).with_context(run.model.context);
+    if (!texts_.contains(key)) texts_.emplace(key, run.read_data());
+    return texts_.at(key);
   }
 
  private:
@@ -92,7 +96,7 @@ int64_t count_parameters(const RunSetup& run) {
   return model.parameter_count();
 }
 
-std::string folder_name(const SweepRun& run) {
+std::string folder_name(const PlannedRun& run) {
   std::string name = run.arm;
   const auto add = [&](const std::string& key) {
     const std::string value = key == "data" && !run.settings.data.empty()
@@ -114,8 +118,7 @@ std::string folder_name(const SweepRun& run) {
 }
 
 // By their folders' names. One that cannot be read fails by itself, when its turn comes.
-std::map<std::string, Json> readable_runs(const fs::path& folder, const Plugins& plugins,
-                                          size_t most = SIZE_MAX) {
+std::map<std::string, Json> readable_runs(const fs::path& folder, const Plugins& plugins) {
   std::map<std::string, Json> runs;
   if (!fs::is_directory(folder)) return runs;
   for (const fs::path& entry : fs::directory_iterator(folder)) {
@@ -124,18 +127,81 @@ std::map<std::string, Json> readable_runs(const fs::path& folder, const Plugins&
     } catch (const InputError&) {
       continue;
     }
-    if (runs.size() == most) break;
   }
   return runs;
 }
 
+// A flag with one value may be idle in some of a sweep's runs, but not in all. A list of values
+// must matter in every run, or else two variants would be the same.
+class FlagUse {
+ public:
+  void add(const Arm& arm, const RunSetup& run) {
+    const IdleFlags idle = idle_flags_of(run);
+    for (const auto& [flag, values] : arm.values) {
+      if (!idle.contains(flag)) {
+        used_.insert(flag);
+        continue;
+      }
+      require(values.size() == 1,
+              "--{} would have no effect, because {}. To sweep it for some variants only, give "
+              "each an --arm",
+              flag, idle.at(flag));
+      unused_.emplace(flag, idle.at(flag));
+    }
+  }
+
+  void refuse_idle() const {
+    for (const auto& [flag, reason] : unused_)
+      require(used_.contains(flag), "--{} would have no effect, because {}", flag, reason);
+  }
+
+ private:
+  std::set<std::string> used_;
+  IdleFlags unused_;
+};
+
+// A preset only fills in sizes, so other flags can override all that tells two presets apart.
+void require_distinct_presets(const Sweep& sweep) {
+  std::set<Json> seen;
+  for (const PlannedRun& run : sweep.runs) {
+    Json record = run.record;
+    record["preset"] = run.arm;
+    require(seen.insert(record).second,
+            "--preset would have no effect, because other flags set every size");
+  }
+}
+
 }  // namespace
 
-void keep_former_values(RunSetup& base, const fs::path& folder) {
+void keep_former_meanings(RunSetup& base, std::vector<Arm>& arms, const fs::path& folder) {
+  const std::map<std::string, Json> stored = readable_runs(folder, base.plugins);
+  if (stored.empty()) return;
   Settings table = base.table();
   std::erase_if(table, [](const Setting& setting) { return !setting.former_value; });
-  for (const auto& [name, run] : readable_runs(folder, base.plugins, 1))
-    settings_from_json(table, run);
+  settings_from_json(table, stored.begin()->second);
+  if (stored.begin()->second.value("first_format", Json()) != 1) return;
+  base.first_format = 1;
+
+  // In format 1, --weight-decay was the independent kind, unless the sweep also gave --decay.
+  std::set<Json> independent;
+  for (const auto& [name, run] : stored) {
+    if (run.value("weight_decay", Json()) != 0) return;
+    independent.insert(run.value("independent_decay", Json()));
+  }
+  const auto is_repeated = [&](const Arm& arm) {
+    return arm.values.contains("weight-decay") &&
+           std::ranges::any_of(arm.values.at("weight-decay"), [&](const Setting::Words& value) {
+             return independent.contains(std::strtod(value[0].c_str(), nullptr));
+           });
+  };
+  if (std::ranges::none_of(arms, is_repeated)) return;
+  print_note(
+      "This sweep began when --weight-decay meant --independent-decay, and it keeps that "
+      "meaning.\n");
+  for (Arm& arm : arms) {
+    if (arm.values.contains("weight-decay"))
+      arm.values.emplace("independent-decay", arm.values.extract("weight-decay").mapped());
+  }
 }
 
 Settings Arm::table(const Settings& checked) {
@@ -160,12 +226,12 @@ Sweep plan_sweep(const RunSetup& base, const std::vector<Arm>& arms) {
     for (const auto& [name, values] : arm.values) product *= static_cast<double>(values.size());
     count += product;
   }
-  require(count <= Sweep::most_runs, "a sweep has at most {} runs, and this has {}",
-          Sweep::most_runs, count);
+  require(count <= most_runs, "a sweep has at most {} runs, and this has {}", most_runs, count);
 
   Sweep sweep = {swept_keys(arms), {}};
   Library library;
   std::map<Json, int64_t> parameters;
+  FlagUse flag_use;
   for (const Arm& arm : arms) {
     for (RunSetup& given : product_of(base, arm)) {
       const Json typed = settings_to_json(given.table());
@@ -173,15 +239,25 @@ Sweep plan_sweep(const RunSetup& base, const std::vector<Arm>& arms) {
       for (const std::string& key : sweep.swept) {
         if (key != "lr" && key != "seed") variant[key] = typed.at(key);
       }
-      reading(variant_label(variant, sweep.swept), [&] {
-        const RunSetup settings = given.resolved();
-        if (!parameters.contains(variant)) parameters[variant] = count_parameters(settings);
-        const Corpus corpus = library.corpus_for(settings);
+      Json lists = variant;
+      lists.erase("arm");
+      const std::string label =
+          (arm.name.empty() ? "" : arm.name + ", ") + distinguishing(lists, {Json::object()});
+      reading(label, [&] {
+        if (!parameters.contains(variant)) {
+          parameters[variant] = count_parameters(given.resolved());
+          if (!base.began_in_format_1()) flag_use.add(arm, given.resolved());
+        }
+        const Corpus data = library.data_for(given);
+        const RunSetup settings = given.resolved_for(data);
+        const Corpus corpus = data.with_context(settings.model.context);
         sweep.runs.push_back({arm.name, settings, corpus, describe_run(settings, corpus), variant,
                               parameters[variant]});
       });
     }
   }
+  flag_use.refuse_idle();
+  if (sweep.sweeps("preset") && !base.began_in_format_1()) require_distinct_presets(sweep);
   return sweep;
 }
 
@@ -189,7 +265,7 @@ Sweep plan_sweep(const RunSetup& base, const std::vector<Arm>& arms) {
 void find_places(Sweep& sweep, const fs::path& folder) {
   std::map<std::string, Json> unclaimed = readable_runs(folder, sweep.runs[0].settings.plugins);
   std::set<std::string> taken;
-  for (SweepRun& run : sweep.runs) {
+  for (PlannedRun& run : sweep.runs) {
     const auto differences = [&](const Json& found) {
       return changes(found, run.record, {Effect::recipe, Effect::sizes});
     };
@@ -204,7 +280,7 @@ void find_places(Sweep& sweep, const fs::path& folder) {
     }
     taken.insert(run.dir);
   }
-  for (SweepRun& run : sweep.runs) {
+  for (PlannedRun& run : sweep.runs) {
     const auto is_same = [&](const auto& found) {
       return found.second.value("lr", Json()) == run.record.at("lr") &&
              found.second.value("seed", Json()) == run.record.at("seed") &&
@@ -218,38 +294,10 @@ void find_places(Sweep& sweep, const fs::path& folder) {
   }
 }
 
-std::string variant_label(const Json& variant, const std::vector<std::string>& swept) {
-  std::string label = variant.at("arm");
-  if (label.empty() || std::count(swept.begin(), swept.end(), "qk_norm") > 0) {
-    label += (label.empty() ? "" : " ") + value_text(variant.at("qk_norm"));
-  }
-  for (const auto& item : variant.items()) {
-    if (item.key() != "arm" && item.key() != "qk_norm")
-      label += fmt::format(" {} {}", flag_of(item.key()), value_text(item.value()));
-  }
-  return label;
-}
-
-// A sweep of arms has every arm's flags, and most say nothing of any one arm.
-std::string label_in(const Sweep& sweep, const Json& variant) {
-  std::string label = variant.at("arm");
-  if (label.empty()) return variant_label(variant, sweep.swept);
-  for (const auto& item : variant.items()) {
-    const auto differs = [&](const SweepRun& run) {
-      return run.variant.at("arm") == variant.at("arm") &&
-             run.variant.at(item.key()) != item.value();
-    };
-    if (std::ranges::none_of(sweep.runs, differs)) continue;
-    label += item.key() == "qk_norm" ? " " : fmt::format(" {} ", flag_of(item.key()));
-    label += value_text(item.value());
-  }
-  return label;
-}
-
 void require_same_on_every_rank(const Ranks& ranks, const Sweep& sweep) {
   if (ranks.count() == 1) return;
   std::vector<Json> records;
-  for (const SweepRun& run : sweep.runs) records.push_back(run.record);
+  for (const PlannedRun& run : sweep.runs) records.push_back(run.record);
   require_same_on_every_rank(ranks, records);
 }
 

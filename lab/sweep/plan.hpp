@@ -18,7 +18,7 @@ struct Arm {
   std::map<std::string, std::vector<Setting::Words>> values;
 };
 
-struct SweepRun {
+struct PlannedRun {
   std::string arm;
   RunSetup settings;
   Corpus corpus;
@@ -34,10 +34,8 @@ struct SweepRun {
 };
 
 struct Sweep {
-  static constexpr size_t most_runs = 10'000;
-
   size_t ended() const {
-    return std::count_if(runs.begin(), runs.end(), std::mem_fn(&SweepRun::has_ended));
+    return std::count_if(runs.begin(), runs.end(), std::mem_fn(&PlannedRun::has_ended));
   }
 
   bool sweeps(const std::string& key) const {
@@ -45,19 +43,15 @@ struct Sweep {
   }
 
   std::vector<std::string> swept;  // the settings that have lists, by their keys in JSON
-  std::vector<SweepRun> runs;
+  std::vector<PlannedRun> runs;
 };
 
-// Where a default has changed since the sweep in this folder began, it goes on as it began.
-void keep_former_values(RunSetup& base, const std::filesystem::path& folder);
+// A sweep goes on as it began, even if a default or the meaning of a flag has changed since.
+void keep_former_meanings(RunSetup& base, std::vector<Arm>& arms,
+                          const std::filesystem::path& folder);
 
 // The product of each arm's lists, laid over `base`. Refuses any run that could not start.
 Sweep plan_sweep(const RunSetup& base, const std::vector<Arm>& arms);
-
-// Such as "rms --width 64".
-std::string variant_label(const Json& variant, const std::vector<std::string>& swept);
-// The same, but an arm's has only what varies within that arm.
-std::string label_in(const Sweep& sweep, const Json& variant);
 
 // Gives each run its place in the folder, and the summary of any that is already there.
 void find_places(Sweep& sweep, const std::filesystem::path& folder);

@@ -3,8 +3,8 @@
 #include <charconv>
 
 #include "lab/support/json_file.hpp"
+#include "lab/support/text.hpp"
 #include "lab/tokens/bpe.hpp"
-#include "lab/tokens/normaliser.hpp"
 
 namespace clearhead {
 

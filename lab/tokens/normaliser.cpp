@@ -3,6 +3,7 @@
 #include <unicode/normalizer2.h>
 
 #include "lab/support/json_file.hpp"
+#include "lab/support/text.hpp"
 
 namespace clearhead {
 namespace {
@@ -17,14 +18,6 @@ std::string insertion(const Json& text) {
 }
 
 }  // namespace
-
-std::string with_all_replaced(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (size_t at = 0; !from.empty() && (at = text.find(from)) != text.npos;
-       text.remove_prefix(at + from.size()))
-    result.append(text.substr(0, at)).append(to);
-  return result.append(text);
-}
 
 Normaliser::Normaliser(const Json& description) {
   if (!description.is_null()) add(description);

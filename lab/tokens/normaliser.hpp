@@ -20,6 +20,4 @@ class Normaliser {
   std::vector<std::function<std::string(const std::string&, bool continues)>> steps_;
 };
 
-std::string with_all_replaced(std::string_view text, std::string_view from, std::string_view to);
-
 }  // namespace clearhead

@@ -1,22 +1,27 @@
-// `tokenizers` runs its patterns in Oniguruma, with Ruby's syntax, and we run them in ICU.
+// The regular expressions of a tokenizer.json. They run in Oniguruma, as they do in `tokenizers`.
 #pragma once
-
-#include <unicode/regex.h>
 
 #include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
+#include <string>
+
+struct re_pattern_buffer;
 
 namespace clearhead {
 
-using Pattern = std::unique_ptr<icu::RegexPattern>;
+class Pattern {
+ public:
+  explicit Pattern(const std::string& text, bool is_literal = false);
+  // From {"Regex": …} or {"String": …}.
+  static Pattern from_json(const nlohmann::json& description);
 
-Pattern compile_pattern(const std::string& pattern);
-// From {"Regex": …} or {"String": …}.
-Pattern read_pattern(const nlohmann::json& description);
+  // Gives each match in UTF-8 text, in bytes. A pattern that takes too long is refused.
+  void for_each_match(std::string_view text,
+                      const std::function<void(size_t start, size_t end)>& visit) const;
 
-// Gives up, with an error, on a pattern that takes too long.
-void for_each_match(icu::RegexMatcher& matcher, const icu::UnicodeString& text,
-                    const std::function<void(int32_t start, int32_t end)>& visit);
+ private:
+  std::shared_ptr<re_pattern_buffer> compiled_;
+};
 
 }  // namespace clearhead

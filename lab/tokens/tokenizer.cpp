@@ -136,6 +136,17 @@ TokenIds Tokenizer::encode_more(std::string_view text) const {
 }
 
 TokenIds Tokenizer::opening() const { return is_bytes() ? TokenIds() : parts_->opening; }
+TokenIds Tokenizer::closing() const { return is_bytes() ? TokenIds() : parts_->closing; }
+
+TokenIds Tokenizer::encode_prompt(std::string_view text) const {
+  return with_opening(opening(), encode(text, false));
+}
+
+TokenIds with_opening(const TokenIds& opening, TokenIds ids) {
+  if (ids.size() < opening.size() || !std::equal(opening.begin(), opening.end(), ids.begin()))
+    ids.insert(ids.begin(), opening.begin(), opening.end());
+  return ids;
+}
 
 TokenIds Tokenizer::encode(std::string_view text, bool framed, bool continues) const {
   constexpr size_t most_bytes = 1 << 30;

@@ -26,7 +26,11 @@ class Tokenizer {
   std::vector<std::int64_t> encode(std::string_view text, bool framed = true) const;
   // A later part of a text, with no frame, and no mark for a space put before it.
   std::vector<std::int64_t> encode_more(std::string_view text) const;
+  // The start of a text for a model to read or continue. It has the frame's opening exactly once,
+  // even if the text spells that out, and it is not closed.
+  std::vector<std::int64_t> encode_prompt(std::string_view text) const;
   std::vector<std::int64_t> opening() const;  // the frame's tokens before a text
+  std::vector<std::int64_t> closing() const;  // and after it
   // A token's bytes may be part of a character. An id that is not in the vocabulary has none.
   std::string bytes_of(std::int64_t id) const;
   std::string decode(const std::vector<std::int64_t>& ids) const;  // to valid UTF-8
@@ -43,5 +47,9 @@ class Tokenizer {
   struct Parts;
   std::shared_ptr<const Parts> parts_;
 };
+
+// The ids, with `opening` before them unless they already start with it.
+std::vector<std::int64_t> with_opening(const std::vector<std::int64_t>& opening,
+                                       std::vector<std::int64_t> ids);
 
 }  // namespace clearhead

@@ -1,6 +1,7 @@
 #include "lab/tokens/words.hpp"
 
 #include "lab/support/json_file.hpp"
+#include "lab/support/text.hpp"
 
 namespace clearhead {
 namespace {
@@ -35,73 +36,64 @@ void WordCutter::add(const Json& step) {
   } else if (type == "ByteLevel") {
     is_byte_level_ = true;
     steps_.push_back({.pattern = value_or(step, "use_regex", true)
-                                     ? compile_pattern(byte_level_pattern)
-                                     : nullptr,
+                                     ? std::optional(Pattern(byte_level_pattern))
+                                     : std::nullopt,
                       .leading_space = value_or(step, "add_prefix_space", true) ? Prefix::always
                                                                                 : Prefix::never});
   } else if (type == "Metaspace") {
     add_metaspace(step);
   } else if (type == "Digits") {
     steps_.push_back(
-        {compile_pattern(value_or(step, "individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)")});
+        {Pattern(value_or(step, "individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)")});
   } else {
     require(type == "Split", "the pre_tokenizer {} is not supported", excerpt(type));
     const size_t joins = index_among(
         step, "behavior",
         {"Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous"}, 0);
-    steps_.push_back({read_pattern(step.at("pattern")), static_cast<Joins>(joins),
+    steps_.push_back({Pattern::from_json(step.at("pattern")), static_cast<Joins>(joins),
                       value_or(step, "invert", false)});
   }
 }
 
 void WordCutter::add_metaspace(const Json& step) {
   const Json mark = step.value("replacement", Json());
-  const icu::UnicodeString letters =
-      icu::UnicodeString::fromUTF8(mark.is_string() ? mark.get<std::string>() : "");
-  require(letters.length() == 1, "Metaspace needs one character as its replacement, not {}",
+  const std::string space = mark.is_string() ? mark.get<std::string>() : "";
+  require(character_count(space) == 1, "Metaspace needs one character as its replacement, not {}",
           excerpt(mark));
   const size_t prefix = index_among(step, "prepend_scheme", {"never", "first", "always"}, 2);
-  steps_.push_back(
-      {.pattern = value_or(step, "split", true) ? read_pattern({{"String", mark}}) : nullptr,
-       .match_joins = Joins::the_next,
-       .space = letters[0],
-       .leading_space =
-           value_or(step, "add_prefix_space", true) ? static_cast<Prefix>(prefix) : Prefix::never});
+  steps_.push_back({.pattern = value_or(step, "split", true) ? std::optional(Pattern(space, true))
+                                                             : std::nullopt,
+                    .match_joins = Joins::the_next,
+                    .space = space,
+                    .leading_space = value_or(step, "add_prefix_space", true)
+                                         ? static_cast<Prefix>(prefix)
+                                         : Prefix::never});
 }
 
 void WordCutter::cut(const std::string& text, Place place, const Visitor& visit) const {
-  UErrorCode status = U_ZERO_ERROR;
-  Cutting cutting = {{}, visit};
-  for (const Step& step : steps_) {
-    cutting.matchers.emplace_back(step.pattern ? step.pattern->matcher(status) : nullptr);
-    if (step.pattern)
-      cutting.matchers.back()->setStackLimit(1 << 29, status);  // a long run of spaces fills it
-  }
-  cut_from(0, icu::UnicodeString::fromUTF8(text), place, cutting);
+  cut_from(0, text, place, visit);
 }
 
-void WordCutter::cut_from(size_t number, icu::UnicodeString piece, Place place,
-                          const Cutting& cutting) const {
-  if (piece.length() == 0) return;
-  if (std::string word; number == steps_.size()) return cutting.visit(piece.toUTF8String(word));
+void WordCutter::cut_from(size_t number, std::string piece, Place place,
+                          const Visitor& visit) const {
+  if (piece.empty()) return;
+  if (number == steps_.size()) return visit(piece);
   const Step& step = steps_[number];
-  for (int32_t i = 0; step.space != u' ' && i < piece.length(); ++i) {
-    if (piece[i] == u' ') piece.setCharAt(i, step.space);
-  }
+  if (step.space != " ") piece = with_all_replaced(piece, " ", step.space);
   const bool wants_space = step.leading_space == Prefix::always
                                ? place != Place::continuing
                                : step.leading_space == Prefix::first && place == Place::start;
-  if (wants_space && piece[0] != step.space) piece.insert(0, step.space);
+  if (wants_space && !piece.starts_with(step.space)) piece.insert(0, step.space);
 
   // The matches and the gaps between them come in turn, and each starts a word or joins the last.
-  int32_t start = 0, done = 0;
+  size_t start = 0, done = 0;
   std::optional<bool> after_match;
   const auto end_word = [&] {
-    cut_from(number + 1, piece.tempSubStringBetween(start, done),
-             start == 0 ? place : Place::after_token, cutting);
+    cut_from(number + 1, piece.substr(start, done - start), start == 0 ? place : Place::after_token,
+             visit);
     start = done;
   };
-  const auto take = [&](int32_t end, bool is_match) {
+  const auto take = [&](size_t end, bool is_match) {
     const bool joins =
         (step.match_joins == Joins::the_previous && is_match && after_match == false) ||
         (step.match_joins == Joins::the_next && !is_match && after_match == true) ||
@@ -112,12 +104,12 @@ void WordCutter::cut_from(size_t number, icu::UnicodeString piece, Place place,
     after_match = is_match;
   };
   if (step.pattern) {
-    for_each_match(*cutting.matchers[number], piece, [&](int32_t first, int32_t end) {
+    step.pattern->for_each_match(piece, [&](size_t first, size_t end) {
       if (first > done) take(first, step.is_inverted);
       take(end, !step.is_inverted);
     });
   }
-  if (done < piece.length()) take(piece.length(), step.is_inverted);
+  if (done < piece.size()) take(piece.size(), step.is_inverted);
   end_word();
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "lab/tokens/pattern.hpp"
 
 namespace clearhead {
@@ -27,21 +28,16 @@ class WordCutter {
 
   // Each step cuts up the pieces that the one before it made.
   struct Step {
-    Pattern pattern;  // null to cut nowhere
+    std::optional<Pattern> pattern;  // without one, the step cuts nowhere
     Joins match_joins = Joins::nothing;
     bool is_inverted = false;
-    char16_t space = u' ';  // what a space is written as
+    std::string space = " ";  // what a space is written as
     Prefix leading_space = Prefix::never;
-  };
-
-  struct Cutting {
-    std::vector<std::unique_ptr<icu::RegexMatcher>> matchers;
-    const Visitor& visit;
   };
 
   void add(const nlohmann::json& step);
   void add_metaspace(const nlohmann::json& step);
-  void cut_from(size_t step, icu::UnicodeString piece, Place place, const Cutting& cutting) const;
+  void cut_from(size_t step, std::string piece, Place place, const Visitor& visit) const;
 
   std::vector<Step> steps_;
   bool is_byte_level_ = false;

@@ -43,9 +43,7 @@ void write_tensors(const fs::path& folder, const Trainer& trainer, int64_t steps
   write_safetensors(folder / "model.safetensors",
                     {joined(stored_weights(trainer.model(), family_in(folder))),
                      {{"format", "pt"}, {"steps", steps}}});
-  for (const fs::path& other : fs::directory_iterator(state.parent_path())) {
-    if (other != state) fs::remove(other);
-  }
+  remove_stale_states(folder, steps_done);
 }
 
 // Copies the file's tensors into those of their name and shape, a few rows at a time, so that
@@ -80,6 +78,14 @@ std::pair<Inheritance, Inheritance> read_checkpoint(const fs::path& folder,
 }
 
 }  // namespace
+
+void remove_stale_states(const fs::path& folder, int64_t steps_done) {
+  const fs::path state = state_path(folder, std::to_string(steps_done));
+  for (const fs::path& other :
+       std::vector<fs::path>(fs::directory_iterator(state.parent_path()), {})) {
+    if (other != state) fs::remove(other);
+  }
+}
 
 void save_checkpoint(const fs::path& folder, const Trainer& trainer, int64_t steps_done) {
   if (fs::exists(folder)) return write_tensors(folder, trainer, steps_done);

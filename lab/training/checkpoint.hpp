@@ -15,6 +15,9 @@ void save_checkpoint(const std::filesystem::path& folder, const Trainer& trainer
 // Gives the trainer the checkpoint's weights and state, and returns its steps_done.
 int64_t restore_checkpoint(const std::filesystem::path& folder, const Trainer& trainer);
 
+// Removes the optimizer states of other steps, which a kill in mid-save may have left.
+void remove_stale_states(const std::filesystem::path& folder, int64_t steps_done);
+
 // Gives every rank what the leader has restored, and returns the leader's steps_done.
 int64_t share_checkpoint(const Trainer& trainer, int64_t steps_done);
 

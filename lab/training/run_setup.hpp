@@ -13,6 +13,12 @@ struct RunSetup : RunSettings {
   // checkpoint may stand in for both.
   void read_sources(const std::filesystem::path& checkpoint = {});
   RunSetup resolved() const;
+  // Reads the data, for settings that need not be resolved. Its sequence length is provisional.
+  Corpus read_data() const;
+  // Resolves the settings. In fine-tuning, the default sequence length and steps depend on the
+  // data.
+  RunSetup resolved_for(const Corpus& data) const;
+  // The data in sequences of these settings' length.
   Corpus read_corpus() const;
   // A model of token files may have none: its ids are then neither bytes nor any known text.
   bool has_tokenizer() const { return !tokens.is_bytes() || model.vocabulary == byte_vocabulary; }
@@ -26,6 +32,7 @@ struct RunSetup : RunSettings {
   std::map<std::string, std::string> initial_files;  // see files_to_inherit
 
  private:
+  bool has_fine_tuning_defaults() const;
   void read_folders(const std::filesystem::path& checkpoint);
 };
 

@@ -32,12 +32,26 @@ Tensor share_kept(const Tensor& pairs, const Tensor& frequencies, const GPTConfi
   return 1 - clamp((pairs - first) / (first == last ? 0.001 : last - first), 0, 1);
 }
 
-Rotation rotation_of(const GPTConfig& config, const Tensor& positions, DType dtype) {
+// Dynamic NTK scaling raises the base once a text is longer than the original positions. The
+// fastest pair then keeps its frequency, and the slowest one's is divided by `stretch`.
+double dynamic_base(const GPTConfig& config, int64_t text_length) {
+  const RopeScaling& scaling = config.rope_scaling;
+  const double ratio =
+      static_cast<double>(text_length) / static_cast<double>(scaling.original_positions);
+  const double stretch = 1 + scaling.factor * std::max(ratio - 1, 0.0);
+  const auto size = static_cast<double>(config.rotary_size());
+  return config.rope_base * std::pow(stretch, size / std::max(size - 2, 1.0));
+}
+
+Rotation rotation_of(const GPTConfig& config, const Tensor& positions, int64_t text_length,
+                     DType dtype) {
   const int64_t size = config.rotary_size();
   const RopeScaling& scaling = config.rope_scaling;
   if (config.learned_positions || size == 0) return {};
   if (scaling.kind == RopeScaling::Kind::none)
     return rope_angles(positions, size, dtype, config.rope_base);
+  if (scaling.kind == RopeScaling::Kind::dynamic)
+    return rope_angles(positions, size, dtype, dynamic_base(config, text_length));
   const Tensor pairs = arange(size / 2, DType::f64, positions.device());
   const Tensor frequencies = pow(config.rope_base, pairs * -2 / size),
                kept = share_kept(pairs, frequencies, config);
@@ -59,7 +73,7 @@ Tensor regrouped(const Tensor& x, int64_t rows) {
 
 const Rotation& Rotations::of(const GPTConfig& layer) {
   const auto [place, is_new] = made_.try_emplace({layer.rope_base, layer.rope_scaling.kind});
-  if (is_new) place->second = rotation_of(layer, positions_, dtype_);
+  if (is_new) place->second = rotation_of(layer, positions_, text_length_, dtype_);
   return place->second;
 }
 

@@ -12,11 +12,13 @@ namespace clearhead {
 // The angles of one pass, which layers with the same frequencies share.
 class Rotations {
  public:
-  Rotations(Tensor positions, DType dtype) : positions_(std::move(positions)), dtype_(dtype) {}
+  Rotations(Tensor positions, int64_t text_length, DType dtype)
+      : positions_(std::move(positions)), text_length_(text_length), dtype_(dtype) {}
   const Rotation& of(const GPTConfig& layer);
 
  private:
   Tensor positions_;
+  int64_t text_length_;
   DType dtype_;
   std::map<std::pair<double, RopeScaling::Kind>, Rotation> made_;
 };

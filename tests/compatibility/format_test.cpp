@@ -81,12 +81,6 @@ TEST_CASE("sweeps of format 1 are finished by the commands that began them") {
     INFO(entry.first);
     const ScratchFolder folder;
     const Json expected = read_json(copy_pinned(entry.first, "sweep", folder) / "sweep.json");
-    for (const Json& run : expected["runs"]) {  // the model is no longer where it was then
-      const auto path = folder / "sweep" / run["dir"].get<std::string>() / "run.json";
-      Json record = read_json(path);
-      if (record["init"] != "") record["init"] = folder / "data/base";
-      write_json(path, record);
-    }
     CHECK(json_from(folder, "report sweep --out page.html")["sweeps"] == 1);
     for (int turn = 0; turn < 2; ++turn) {
       const Json found =

@@ -15,7 +15,7 @@ TEST_CASE(
   CHECK(summary.at("steps") == 5);
 
   const Json run = read_json(folder / "a run/run.json");
-  CHECK(run.at("format") == 1);
+  CHECK(run.at("format") == 2);
   CHECK(run.at("qk_norm") == "rms");
   CHECK(run.at("kv_heads") == 2);
   CHECK(run.at("data_bytes") == generate_stories(50).size());

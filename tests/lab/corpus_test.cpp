@@ -128,7 +128,7 @@ TEST_CASE("a file that is not text is refused for what it is, whatever --encodin
   CHECK(load_corpus({folder.write("code.txt", "{}\n{ int a; }\n")}, "UTF-8", 1).size() == 14);
 }
 
-TEST_CASE("the end token stands between files, unless the run is to join them") {
+TEST_CASE("the end token follows each file, unless the run is to join them") {
   const ScratchFolder folder;
   RunSetup run;
   run.tokenizer = CLEARHEAD_FIXTURES "/models/gpt2";
@@ -140,7 +140,7 @@ TEST_CASE("the end token stands between files, unless the run is to join them") 
              q = static_cast<double>(run.tokens.encode("q")[0]);
   const auto last_window = [&] {
     return run.read_corpus()
-        .held_out_windows(run.read_corpus().held_out_count() - 2, 1)
+        .held_out_windows(run.read_corpus().held_out_count() - 3, 1)
         .to_vector();
   };
   CHECK(last_window() == Values{0, z});

@@ -1,3 +1,4 @@
+#include <fstream>
 #include "lab/models/families/family.hpp"
 #include "tests/lab/model_fixtures.hpp"
 
@@ -7,7 +8,7 @@ std::vector<std::filesystem::path> family_fixtures() {
   std::vector<std::filesystem::path> all(
       std::filesystem::directory_iterator(std::filesystem::path(CLEARHEAD_FIXTURES) / "families"),
       {});
-  REQUIRE(all.size() == 12);
+  REQUIRE(all.size() == 13);
   return all;
 }
 
@@ -29,7 +30,6 @@ TEST_CASE("each family gives transformers' logits and gradients, also from the c
     const Outcome outcome =
         run_in(folder, fmt::format("inspect '{}' --dump dump --ids {}", model.string(), list));
     REQUIRE_MESSAGE(outcome.status == 0, outcome.errors);
-    CHECK_FALSE(contains(outcome.errors, "not known"));
     const NamedTensors dump = read_safetensors(folder / "dump").tensors;
     REQUIRE(dump.size() == expected.size());
     for (const auto& entry : expected) {
@@ -42,7 +42,7 @@ TEST_CASE("each family gives transformers' logits and gradients, also from the c
     KVCache cache;
     Tensors logits;
     for (int64_t start = 0, end = 6; start < ids.size(0); start = end++) {
-      Pass pass{.cache = &cache};
+      Pass pass{.cache = &cache, .text_length = ids.size(0)};
       logits.push_back(squeeze(loaded.forward(unsqueeze(slice(ids, 0, start, end), 0), pass), 0));
     }
     check_near_largest(cat(logits), expected.at("logits"), amax(abs(expected.at("logits"))).item());
@@ -100,7 +100,7 @@ TEST_CASE("flags lie over a family, and a sweep may compare families") {
   check_refused(folder, "train --out x --family llama --init r", "--init model has its own");
 }
 
-TEST_CASE("a config is read as transformers reads it, and an unknown key is named") {
+TEST_CASE("a config is read as transformers reads it") {
   const ScratchFolder folder;
   const auto config_with = [&](const char* type, const char* patch) {
     const std::filesystem::path model = copy_of_model(folder, type);
@@ -114,8 +114,7 @@ TEST_CASE("a config is read as transformers reads it, and an unknown key is name
   CHECK(config_with("qwen2", R"({"use_sliding_window": true, "sliding_window": 3})").window ==
         0);  // in no layer
   config_with("llama", R"({"residual_multiplier": 0.2})");
-  CHECK(contains(run_in(folder, "inspect llama --ids 1,2").errors,
-                 "results are wrong: residual_multiplier"));
+  CHECK(run_in(folder, "inspect llama --ids 1,2").errors.empty());
 }
 
 TEST_CASE(
@@ -135,4 +134,99 @@ TEST_CASE(
     ids.insert(ids.end(), each["ids"][3].begin() + 1, each["ids"][3].end());
     if (!each["decoded"].is_null()) CHECK_EQ(Json(tokenizer.decode(ids)), each["decoded"]);
   }
+}
+
+TEST_CASE("every key that transformers reads for a family is implemented or refused") {
+  const Json all = read_json(CLEARHEAD_FIXTURES "/config_keys.json");
+  REQUIRE(all["models"].size() == families().size());
+  const auto list = all["ids"].get<std::vector<int64_t>>();
+  const Tensor ids = index_tensor(list, {1, std::ssize(list)});
+  for (const auto& family : all["models"].items()) {
+    const ScratchFolder folder;
+    std::filesystem::copy(CLEARHEAD_FIXTURES "/" + family.key(), folder / "model");
+    const Json original = read_json(folder / "model/config.json");
+    size_t compared = 0;
+    for (const auto& key : family.value().items()) {
+      INFO(family.key(), ": ", key.key());
+      Json config = original;
+      config[key.key()] = key.value()[0];
+      std::ofstream(folder / "model/config.json") << config;
+      const Json& expected = key.value()[1];
+      std::optional<GPT> model;
+      refusal([&] { model = load_model(folder / "model"); });
+      if (key.key() == "a_key_that_nothing_reads") CHECK(model.has_value());
+      if (!model || expected.is_null()) continue;
+      const Tensor loss = model->loss(ids);
+      backward(loss);
+      CHECK_CLOSE(f64({loss.item(), sum(abs(model->forward(ids))).item(),
+                       sum(abs(model->parameters()[0].value.grad())).item()}),
+                  f64(expected), 1e-4);
+      ++compared;
+    }
+    CHECK(compared > 20);
+  }
+}
+
+TEST_CASE("dynamic RoPE is kept through fine-tuning on longer sequences") {
+  const ScratchFolder folder;
+  json_from(folder, "train --out r --steps 1 --context 24 --init '" CLEARHEAD_FIXTURES
+                    "/families/llama-dynamic' --data '" +
+                        folder.write("a.bin", std::string(2000, 0)).string() + "'");
+  const Json config = read_json(folder / "r/model/config.json");
+  CHECK(config["model_type"] == "llama");
+  CHECK(config["rope_scaling"] == Json({{"rope_type", "dynamic"}, {"factor", 4}}));
+  CHECK(config["max_position_embeddings"] == 4);
+}
+
+TEST_CASE("weights load in each layout that transformers loads") {
+  const ScratchFolder folder;
+  const Tensor ids = unsqueeze(arange(12, DType::i64), 0);
+  const std::filesystem::path original = CLEARHEAD_FIXTURES "/families/deepseek_v3";
+  std::filesystem::copy(original, folder / "model");
+  NamedTensors weights = read_safetensors(original / "model.safetensors").tensors;
+  const std::string stem = "model.layers.1.mlp.experts.";
+  Tensors gate_up, down;
+  for (int expert = 0; expert < 6; ++expert) {
+    const auto take = [&](const char* matrix) {
+      return weights.extract(fmt::format("{}{}.{}_proj.weight", stem, expert, matrix)).mapped();
+    };
+    gate_up.push_back(cat({take("gate"), take("up")}));
+    down.push_back(take("down"));
+  }
+  weights[stem + "gate_up_proj"] = stack(gate_up);
+  weights[stem + "down_proj"] = stack(down);
+  weights["model.layers.2.eh_proj.weight"] = ones({12, 24});  // of the next-token layer
+  write_safetensors(folder / "model/model.safetensors", {weights});
+  CHECK_CLOSE(load_model(folder / "model").forward(ids), load_model(original).forward(ids), 0);
+  json_from(folder, "inspect model --ids 1,2,3 --dump dump");
+  CHECK(read_safetensors(folder / "dump").tensors.at("grad." + stem + "down_proj").shape() ==
+        Shape{6, 12, 3});
+
+  const std::filesystem::path llama = copy_of_model(folder, "llama");
+  patch_json(llama / "config.json", R"({"tie_word_embeddings": true})");
+  CHECK_CLOSE(load_model(llama).forward(ids), load_model(model_fixture("llama")).forward(ids), 0);
+  json_from(folder, "train --init llama --out r --steps 1 --eval-windows 1");
+  CHECK(read_json(folder / "r/model/config.json")["tie_word_embeddings"] == false);
+}
+
+TEST_CASE("each switch of tokenizer_config.json gives the ids of transformers, or is refused") {
+  const Json all = read_json(CLEARHEAD_FIXTURES "/tokenizer_switches.json"),
+             characters = read_json(CLEARHEAD_FIXTURES "/tokenizer_cases.json");
+  Json over_characters = characters["cases"][0]["file"];
+  over_characters["model"] = characters["model"];
+  REQUIRE(all["cases"].size() > 100);
+  const ScratchFolder folder;
+  for (const Json& each : all["cases"]) {
+    INFO(each[0].dump(), each[1].dump(), each[2].dump());
+    std::ofstream(folder / "tokenizer.json")
+        << (each[0] == "characters" ? over_characters.dump()
+                                    : contents_of(model_fixture(each[0]) / "tokenizer.json"));
+    std::ofstream(folder / "config.json") << Json({{"model_type", each[1]}});
+    std::ofstream(folder / "tokenizer_config.json") << each[2];
+    const Tokenizer tokenizer = load_tokenizer(folder / "");
+    for (size_t i = 0; i < all["texts"].size(); ++i)
+      CHECK_EQ(Json(tokenizer.encode(all["texts"][i].get<std::string>())), each[3][i]);
+  }
+  folder.write("tokenizer_config.json", R"({"split_special_tokens": true})");
+  CHECK_REFUSED(load_tokenizer(folder / ""), "split_special_tokens");
 }

@@ -24,7 +24,7 @@ TEST_CASE("greedy decoding equals full passes over the window in view, past the 
   for (const auto& [name, weight] : model.weights())
     assign(weight, noise(weight.shape(), name.size()));
   for (std::vector<int64_t> tokens :
-       {std::vector<int64_t>{3}, std::vector<int64_t>{1, 2, 3, 4, 5, 6, 7, 8, 9}}) {
+       {std::vector<int64_t>{3}, std::vector<int64_t>{1, 2, 3, 4, 5, 6}}) {
     for (const int64_t token : generate(model, tokens, {.max_tokens = 15, .temperature = 0})) {
       const Tensor window =
           slice(index_tensor(tokens, {1, std::ssize(tokens)}), 1, -6, std::ssize(tokens));

@@ -53,7 +53,8 @@ TEST_CASE("findings name each fault, and a sharp head with a job is not called s
   CHECK(contains(findings_with({{"max_logit", 49}}, 50)[0], "soft-cap of 50"));
   CHECK(contains(findings_with({{"entropy", std::nan("")}})[0], "not finite"));
   const std::vector<std::string> offset = findings_with({{"max_logit", 1e5}});
-  REQUIRE(offset.size() == 1);
+  REQUIRE(offset.size() == 2);
+  CHECK(contains(offset[1], "Keep this model in f32"));
   CHECK(contains(offset[0], "steps of 512, and f16 overflows. That head's row spread is only 12"));
 }
 
@@ -146,14 +147,14 @@ TEST_CASE("a change to a trained model is weighed, and calibration undoes most o
   NamedTensors weights = load_model(folder / "fitted").weights();
   std::erase_if(weights, [](const auto& entry) { return entry.first.ends_with("_gain"); });
   check_all_close(weights, load_model(folder / "r").weights(), 1e-6);
-  check_refused(folder, "train --out new --calibrate 2", "--init or --fork");
+  check_refused(folder, "train --out new --calibrate 2", "to a trained model");
 }
 
 TEST_CASE("sample says when a chat model is prompted without its template") {
   const ScratchFolder folder;
   const std::filesystem::path model = copy_of_model(folder, "qwen3");
   const auto notes = [&](const std::string& prompt) {
-    return run_in(folder, "sample qwen3 --max-tokens 1 --prompt " + prompt).errors;
+    return run_in(folder, "sample qwen3 --max-tokens 1 --seed 0 --prompt " + prompt).errors;
   };
   CHECK(notes("hi").empty());
   folder.write("qwen3/tokenizer_config.json",

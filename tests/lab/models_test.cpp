@@ -1,5 +1,6 @@
 #include "lab/inference/inspection.hpp"
 #include "lab/support/text.hpp"
+#include "lab/tokens/pattern.hpp"
 #include "tests/lab/model_fixtures.hpp"
 
 namespace {
@@ -84,7 +85,7 @@ TEST_CASE("sampling stops at the end token, and goes on past the model's positio
   const ScratchFolder folder;
   const std::filesystem::path model = copy_of_model(folder, "gpt2");
   const std::string sample =
-      "sample gpt2 --max-tokens 40 --top-k 9 --prompt '" + std::string(99, '~') + "'";
+      "sample gpt2 --max-tokens 40 --top-k 9 --seed 0 --prompt '" + std::string(9, '~') + "'";
   patch_json(model / "generation_config.json", R"({"eos_token_id": 9999})");
   const Json whole = json_from(folder, sample);
   REQUIRE(whole["ids"].size() == 40);
@@ -172,6 +173,9 @@ TEST_CASE("a name is looked up in the cache, and one that is not there gets a co
   CHECK(contains(inspect("me/tiny").out, "Weight on the first token"));
   CHECK(contains(contents_of(folder / "page.html"), "<span>&lt;</span>"));
   CHECK(contains(inspect("me/other").errors, "hf download me/other"));
+  std::filesystem::copy(model_fixture("qwen3"), folder / "hub/models--me--tiny/snapshots/bare");
+  std::filesystem::remove(folder / "hub/models--me--tiny/snapshots/bare/model.safetensors");
+  CHECK(contains(inspect("me/tiny@bare").errors, "hf download me/tiny --revision bare"));
   CHECK_FALSE(contains(inspect("'a;b'").errors, "hf download"));
   check_refused(folder, "inspect hub/models--me--tiny/snapshots/abc --ids 1,2 --dump page.html",
                 "not replaced");
@@ -188,12 +192,11 @@ TEST_CASE("a file that is unsupported or inconsistent is refused, with its name 
       {"gpt2", "config.json", R"({"n_layer": 99999})", "from 1 to 1024"},
       {"gpt2", "config.json", R"({"n_head": 3})", "3 heads"},
       {"llama", "config.json", R"({"rope_scaling": {"rope_type": "llama3"}})", "llama3"},
-      {"llama", "config.json", R"({"tie_word_embeddings": true})", "differs from the embedding"},
       {"llama", "config.json", R"({"rms_norm_eps": "small"})", "rms_norm_eps"},
       {"llama", "model.safetensors.index.json", R"({"weight_map": {"lm_head.weight": "../x"}})",
        "own folder"},
       {"llama", "model.safetensors.index.json", R"({"weight_map": {"lm_head.weight": "gone"}})",
-       "gone: No such"},
+       "has no gone"},
       {"qwen2", "config.json", R"({"rope_scaling": {"type": "longrope"}})", "longrope"},
       {"qwen3", "config.json", R"({"layer_types": ["chunked_attention"]})", "chunked_attention"},
       {"qwen3", "config.json", R"({"rope_parameters": {"rope_type": "yarn"}})", "yarn"},
@@ -216,6 +219,27 @@ TEST_CASE("a file that is unsupported or inconsistent is refused, with its name 
     std::filesystem::resize_file(model / file, std::filesystem::file_size(model / file) - 9);
     CHECK_REFUSED((load_model(model), load_tokenizer(model)), file);
   }
+}
+
+TEST_CASE("a word character is what Oniguruma takes for one") {
+  std::vector<size_t> ends;
+  Pattern(R"(\w+)").for_each_match("x² y",
+                                   [&](size_t /*start*/, size_t end) { ends.push_back(end); });
+  CHECK(ends == std::vector<size_t>{3, 5});
+}
+
+TEST_CASE("inspect says when a model's logits are too large for bf16") {
+  const ScratchFolder folder;
+  const std::filesystem::path model = copy_of_model(folder, "qwen3");
+  const auto findings = [&](const std::string& flags) {
+    return json_from(folder, "inspect qwen3 --ids 1,2,3 " + flags)["findings"].dump();
+  };
+  CHECK_FALSE(contains(findings("--dtype bf16"), "too large for bf16"));
+  TensorFile weights = read_safetensors(model / "model.safetensors");
+  weights.tensors.at("model.norm.weight") *= 1000;
+  write_safetensors(model / "model.safetensors", weights);
+  CHECK(contains(findings(""), "Keep this model in f32"));
+  CHECK(contains(findings("--dtype bf16"), "the loss is not the model's own"));
 }
 
 TEST_CASE("a pattern that would take exponential time is given up") {

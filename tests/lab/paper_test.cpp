@@ -3,9 +3,7 @@
 
 TEST_CASE("an effect appears only if the seeds agree, and it stands clear of their spread") {
   using Verdict = paper::Check::Verdict;
-  const auto verdict = [](const paper::BySeed& effect) {
-    return paper::Check{"", "", effect}.verdict();
-  };
+  const auto verdict = [](const BySeed& effect) { return paper::Check{"", "", effect}.verdict(); };
   CHECK(verdict({{0, 1}, {1, 1.2}, {2, 0.9}}) == Verdict::appears);
   CHECK(verdict({{0, -1}, {1, -1.2}, {2, -0.9}}) == Verdict::reversed);
   CHECK(verdict({{0, 1}, {1, 1.2}, {2, -0.01}}) == Verdict::does_not_appear);

@@ -1,5 +1,5 @@
 #include "lab/records/events.hpp"
-#include "lab/sweep/prediction.hpp"
+#include "lab/records/prediction.hpp"
 #include "lab/training/schedule.hpp"
 #include "tests/lab/command.hpp"
 
@@ -20,7 +20,7 @@ TEST_CASE("each schedule has its formula") {
   CHECK(rates(ScheduleKind::cosine).to_vector()[1] == doctest::Approx(0.6));
 }
 
-TEST_CASE("the first step shows --init-std, --decay, --mup and the update's probes") {
+TEST_CASE("the first step shows --init-std, each weight decay, --mup and the update's probes") {
   const ScratchFolder folder;
   const auto after = [&](const std::string& flags) {
     std::filesystem::remove_all(folder / "r");
@@ -38,12 +38,12 @@ TEST_CASE("the first step shows --init-std, --decay, --mup and the update's prob
     const Tensor moved = abs(weights.at(name) - kept * start.at(name));
     CHECK_CLOSE(moved, full(moved.shape(), step), 1e-3);
   };
-  check_step(after("--weight-decay 0.5"), up, 0.5, 0.01);
+  check_step(after("--independent-decay 0.5"), up, 0.5, 0.01);
   const Json line = metrics_of(folder / "r")[0];
   CHECK(line["update_rms"][1].get<double>() == doctest::Approx(1).epsilon(1e-3));
   CHECK(line["grad_rms"][1] < line["grad_norm"]);
   CHECK(line["residual_rms"][0].get<double>() == doctest::Approx(0.02).epsilon(0.3));
-  check_step(after("--weight-decay 0.5 --decay coupled"), up, 0.995, 0.01);
+  check_step(after("--weight-decay 0.5"), up, 0.995, 0.01);
   check_step(after("--weight-decay 0 --init-std 0.06"), up, 3, 0.01);
   const NamedTensors scaled = after("--weight-decay 0 --mup 2");
   check_step(scaled, up, 1, 0.0025);
@@ -77,9 +77,7 @@ TEST_CASE("each remedy resumes exactly, and a kept checkpoint forks and is inspe
 TEST_CASE("every step is written as CSV, and as events that are the same live and afterwards") {
   CHECK(crc32c("123456789") == 0xE3069283);
   const ScratchFolder folder;
-  json_from(folder,
-            fmt::format("train --out =r --tensorboard --steps 3 --stop-after 2 {}", least_model));
-  json_from(folder, "train --out =r --resume");
+  json_from(folder, fmt::format("train --out =r --tensorboard --steps 3 {}", least_model));
   json_from(folder, "report =r --csv all.csv --tensorboard events");
   const Json line = metrics_of(folder / "=r")[2];
   CHECK(contains(contents_of(folder / "all.csv"),

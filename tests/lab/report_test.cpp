@@ -6,6 +6,7 @@
 #include "lab/charts/axis.hpp"
 #include "lab/charts/markup.hpp"
 #include "lab/inference/patterns.hpp"
+#include "lab/records/metrics.hpp"
 #include "lab/report/trace.hpp"
 #include "lab/support/json_file.hpp"
 #include "tests/lab/command.hpp"
@@ -20,12 +21,9 @@ class ReportFolder : public ScratchFolder {
     write(name + "/metrics.jsonl", metrics);
   }
 
-  void add_sweep(const Json& swept, const Json& runs,
-                 const Json& sensitivity = Json::array()) const {
+  void add_sweep(const Json& swept, const Json& runs) const {
     std::filesystem::create_directories(*this / "sweep");
-    write("sweep/sweep.json",
-          Json({{"format", 1}, {"swept", swept}, {"runs", runs}, {"lr_sensitivity", sensitivity}})
-              .dump());
+    write("sweep/sweep.json", Json({{"format", 1}, {"swept", swept}, {"runs", runs}}).dump());
   }
 
   // Returns the page.
@@ -163,14 +161,7 @@ TEST_CASE("a sweep's means, ranges and paired differences count a diverged run a
                sweep_entry("rms", 0.01, 1, 3.5),     sweep_entry("rms", 0.01, 0, 1.75),
                sweep_entry("rms", 0.1, 0, 2),        sweep_entry("rms", 0.1, 1, nullptr)};
   runs[7]["status"] = "pending";
-  const auto sensitivity = [](const char* form, double mean, const Json& deviation) {
-    return Json{{"settings", {{"arm", ""}, {"qk_norm", form}}},
-                {"mean", mean},
-                {"std", deviation},
-                {"seeds", 2}};
-  };
-  folder.add_sweep({"lr", "qk_norm", "seed"}, runs,
-                   {sensitivity("none", 1.5, 0.5), sensitivity("rms", 0.125, nullptr)});
+  folder.add_sweep({"lr", "qk_norm", "seed"}, runs);
   CHECK(folder.numbers("sweep", "loss_against_rate") ==
         "variant,lr,loss,low,high,seeds,diverged\n"
         "qk-norm none,0.01,3,2,4,2,0\nqk-norm none,0.1,6,6,6,2,1\n"
@@ -179,31 +170,29 @@ TEST_CASE("a sweep's means, ranges and paired differences count a diverged run a
   CHECK(contains(contents_of(folder / "charts/paired_differences.csv"),
                  "qk-norm rms,0.01,-0.375,-0.5,-0.25,2,0\nqk-norm rms,0.1,-4,,,1,1\n"));
   CHECK(contains(contents_of(folder / "charts/sensitivity.csv"),
-                 "qk-norm rms,3200,0.125,,,2,\nqk-norm none,3200,1.5,1,2,2,\n"));
+                 "qk-norm rms,3200,0.125,,,1,\nqk-norm none,3200,1.5,0.792893,2.20711,2,\n"));
   CHECK(!std::filesystem::exists(folder / "charts/sensitivity_against_size.svg"));
   CHECK(contains(contents_of(folder / "report.html"), "1 diverged, 6 finished, 1 pending"));
 }
 
 TEST_CASE("where size is swept, runs are paired at each size and sensitivity is drawn against it") {
   const ReportFolder folder;
-  Json runs, sensitivities;
+  Json runs;
   for (const std::string form : {"none", "rms"}) {
     for (const int width : {64, 32}) {
       const double loss = (form == "none" ? 96.0 : 64.0) / width;
-      for (const double lr : {0.01, 0.1})
-        runs.push_back(sweep_entry(form.c_str(), lr, 0, loss, width));
-      sensitivities.push_back(
-          {{"settings", {{"arm", ""}, {"qk_norm", form}, {"width", width}}}, {"mean", loss}});
+      runs.push_back(sweep_entry(form.c_str(), 0.01, 0, 0, width));
+      runs.push_back(sweep_entry(form.c_str(), 0.1, 0, 2 * loss, width));
     }
   }
-  folder.add_sweep({"lr", "qk_norm", "width"}, runs, sensitivities);
+  folder.add_sweep({"lr", "qk_norm", "width"}, runs);
   CHECK(folder.numbers("sweep", "sensitivity_against_size") ==
         "variant,parameters,sensitivity,low,high,seeds,diverged\n"
-        "qk-norm none,3200,3,,,,\nqk-norm none,6400,1.5,,,,\n"
-        "qk-norm rms,3200,2,,,,\nqk-norm rms,6400,1,,,,\n");
+        "qk-norm none,3200,3,,,1,\nqk-norm none,6400,1.5,,,1,\n"
+        "qk-norm rms,3200,2,,,1,\nqk-norm rms,6400,1,,,1,\n");
   const std::string differences = contents_of(folder / "charts/paired_differences.csv");
-  CHECK(contains(differences, "\"qk-norm rms, width 64\",0.1,-0.5,"));
-  CHECK(contains(differences, "\"qk-norm rms, width 32\",0.1,-1,"));
+  CHECK(contains(differences, "\"qk-norm rms, width 64\",0.1,-1,"));
+  CHECK(contains(differences, "\"qk-norm rms, width 32\",0.1,-2,"));
   CHECK(!contains(differences, "none"));
 }
 
@@ -231,7 +220,7 @@ TEST_CASE("bad input is refused with the file and the cause") {
     std::filesystem::remove_all(folder / "run");
     return message;
   };
-  CHECK(contains(refused("run.json", R"({"format": 2})"), "run.json: it has format 2"));
+  CHECK(contains(refused("run.json", R"({"format": 3})"), "run.json: it has format 3"));
   CHECK(contains(refused("run.json", "[]"), "run.json: it does not hold a JSON object"));
   CHECK(contains(refused("summary.json", R"({"status": "fin)"), "summary.json: parse error"));
   CHECK(contains(refused("summary.json", R"({"status": "finished", "val_loss": "low"})"),
@@ -250,6 +239,23 @@ TEST_CASE("bad input is refused with the file and the cause") {
   CHECK(contains(refused("sweep.json", R"({"format": 1, "runs": [{"dir": "a/../../b"}]})"),
                  "is not inside the sweep's folder"));
   CHECK(!std::filesystem::exists(folder / "report.html"));
+}
+
+TEST_CASE("a last row needs no line end, and one bad run does not block the others") {
+  const ReportFolder folder;
+  folder.add_run("all/good", "{\"step\":1,\"loss\":2}\r\n\r\n{\"step\":2,\"loss\":1}");
+  folder.add_run("all/torn", "{\"step\":1,\"loss\":3}\nnonsense\n");
+  folder.write("all/torn/summary.json", R"({"status": "finished"})");
+  folder.add_run("all/unreadable", "");
+  folder.write("all/unreadable/run.json", "{");
+  CHECK(contains(json_from(folder, "report all")["diagnosis"]["unreadable"].dump(),
+                 "cannot be read"));
+  json_from(folder, "report all --csv all.csv --tensorboard events --out all.html");
+  CHECK(contents_of(folder / "all.csv") ==
+        "run,step,metric,layer,head,value\ngood,1,loss,,,2\ngood,2,loss,,,1\ntorn,1,loss,,,3\n");
+
+  MetricsLog(folder / "all/good/metrics.jsonl", 2).append(3, {});
+  CHECK(contents_of(folder / "all/good/metrics.jsonl").ends_with("\"loss\":1}\n{\"step\":3}\n"));
 }
 
 TEST_CASE("the command replaces its own files, and no others") {

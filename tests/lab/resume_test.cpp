@@ -119,8 +119,8 @@ TEST_CASE("resuming says what changed, and goes on only if the results would not
   CHECK(moved.status == 0);
   CHECK(contains(moved.errors, "--save-every from 1000 to 2"));
 
-  folder.write("r/run.json", R"({"format": 2})");
-  check_refused(folder, "train --out r --resume", "format 2");
+  folder.write("r/run.json", R"({"format": 3})");
+  check_refused(folder, "train --out r --resume", "format 3");
 }
 
 TEST_CASE("a fork takes the whole state, and may switch a remedy on") {

@@ -132,7 +132,8 @@ TEST_CASE("a whole command resumes after its --init has moved, but not onto anot
   std::filesystem::rename(folder / "first", folder / "moved");
   CHECK(json_from(folder, train + "2 --init first")["steps"] == 2);
   CHECK(json_from(folder, train + "3 --init moved")["steps"] == 3);
-  check_refused(folder, train + "4 --init '" CLEARHEAD_FIXTURES "/models/qwen2'", "--init from");
+  check_refused(folder, train + "4 --init '" CLEARHEAD_FIXTURES "/models/qwen2'",
+                "what --init or --tokenizer holds");
 }
 
 TEST_CASE("QuacK starts from the weights that its run starts from") {

@@ -78,8 +78,8 @@ TEST_CASE("the table names an arm by what varies within it") {
   const ScratchFolder folder;
   const Outcome outcome =
       run_in(folder, sweep_least("--arm 'cap: --softcap 5,6' --arm 'z: --z-loss 0.1,0.2'"));
-  CHECK_MESSAGE(contains(outcome.out, "cap --softcap 6  "), outcome.out);
-  CHECK_FALSE(contains(outcome.out, "--softcap 0"));
+  CHECK_MESSAGE(contains(outcome.out, "cap, softcap 6  "), outcome.out);
+  CHECK_FALSE(contains(outcome.out, "softcap 0"));
 }
 
 TEST_CASE("a dry run writes nothing, and a user's flag can be swept") {

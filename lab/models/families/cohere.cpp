@@ -38,8 +38,8 @@ Json write_cohere(const GPTConfig& config) {
 }  // namespace
 
 Family cohere_family() {
-  return {"cohere",           "CohereForCausalLM", read_cohere,         write_cohere,
-          names_like_llama(), cohere_block,        {"model_max_length"}};
+  return {"cohere",     "CohereForCausalLM", read_cohere,
+          write_cohere, names_like_llama(),  cohere_block};
 }
 
 }  // namespace clearhead

@@ -91,6 +91,7 @@ GPTConfig read_like_llama(const Json& file, GPTConfig defaults) {
   GPTConfig config = read_sizes(file, defaults);
   config.eps = value_or(file, "rms_norm_eps", defaults.eps);
   read_rope(file, config);
+  read_padding_token(file, -1, config);
   return config;
 }
 

@@ -28,7 +28,7 @@ GPTConfig llama_like(int64_t positions);
 // The sizes and the tying, over the type's defaults.
 GPTConfig read_sizes(const Json& file, GPTConfig defaults);
 Json write_sizes(const GPTConfig& config);
-// Those, and the activation, RMSNorm's eps and RoPE.
+// Those, and the activation, RMSNorm's eps, RoPE and the padding token.
 GPTConfig read_like_llama(const Json& file, GPTConfig defaults);
 Json write_like_llama(const GPTConfig& config);
 void read_attention_bias(const Json& file, GPTConfig& config);

@@ -54,6 +54,7 @@ WeightNames deepseek_v3_names() {
                   {"self_attn.q_b_proj.weight", {"attention.uq", "attention.qr"}, true},
                   {"self_attn.kv_a_proj_with_mqa.weight", {"attention.dkv", "attention.kr"}, false},
                   {"self_attn.kv_b_proj.weight", {"attention.uk", "attention.uv"}, true}};
+  names.has_prediction_layers = true;
   return names;
 }
 
@@ -71,6 +72,7 @@ GPTConfig read_deepseek_v3(const Json& file) {
   config.kv_heads = 0;
   config.head_size = read_count(file, "qk_nope_head_dim", 128);
   config.rope_dim = read_count(file, "qk_rope_head_dim", 64);
+  require_among(file, "head_dim", {config.rope_dim});  // or else RoPE would have another size
   config.value_size = read_count(file, "v_head_dim", 128);
   config.kv_rank = read_count(file, "kv_lora_rank", 512);
   require(std::min({config.head_size, config.rope_dim, config.value_size, config.kv_rank}) > 0,
@@ -83,7 +85,6 @@ GPTConfig read_deepseek_v3(const Json& file) {
     config.rope_scaling.sharpening = sharpening_of(
         config.rope_scaling.factor, value_or(rope_parameters_of(file), "mscale_all_dim", 0.0));
   config.experts = read_experts(file);
-  read_padding_token(file, -1, config);
   return config;
 }
 
@@ -111,14 +112,8 @@ Json write_deepseek_v3(const GPTConfig& config) {
 }  // namespace
 
 Family deepseek_v3_family() {
-  return {"deepseek_v3",
-          "DeepseekV3ForCausalLM",
-          read_deepseek_v3,
-          write_deepseek_v3,
-          deepseek_v3_names(),
-          deepseek_v3_block,
-          {"num_nextn_predict_layers", "num_mtp_layers", "ep_size", "moe_layer_freq",
-           "scoring_func", "topk_method", "aux_loss_alpha", "seq_aux", "output_router_logits"}};
+  return {"deepseek_v3",     "DeepseekV3ForCausalLM", read_deepseek_v3,
+          write_deepseek_v3, deepseek_v3_names(),     deepseek_v3_block};
 }
 
 }  // namespace clearhead

@@ -22,6 +22,8 @@ struct WeightNames {
   bool transposes = false;                // it stores a block's matrices as [in, out]
   std::string output = "lm_head.weight";  // which takes no prefix
   std::vector<JoinedWeight> joined = {};
+  // Its files may have further layers, which predict later tokens and only help training.
+  bool has_prediction_layers = false;
 };
 
 struct Family {
@@ -33,8 +35,6 @@ struct Family {
   WeightNames names;
   // For --family: a config with these sizes, and the type's block.
   GPTConfig (*block)(GPTConfig sizes);
-  // The keys that it reads, or that have no effect on it, besides those that it writes.
-  std::set<std::string> known_keys = {};
 };
 
 // A model that several of them can express is saved as the first.

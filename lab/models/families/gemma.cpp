@@ -5,10 +5,7 @@
 namespace clearhead {
 namespace {
 
-GPTConfig gemma_block(GPTConfig config) {
-  config = with_gemma_parts(config);
-  return config;
-}
+GPTConfig gemma_block(GPTConfig config) { return with_gemma_parts(config); }
 
 GPTConfig read_gemma(const Json& file) {
   GPTConfig config = read_like_gemma(file,
@@ -21,15 +18,13 @@ GPTConfig read_gemma(const Json& file) {
                                                   .mlp = 24576,
                                                   .positions = 8192}),
                                      "hidden_act");
-  config.activation = Activation::geglu_tanh;  // which is what the first release's "gelu" meant
+  // Gemma 1's files say "gelu" and mean its tanh form, and `transformers` reads them so.
+  if (file.value("hidden_act", Json()) == "gelu") config.activation = Activation::geglu_tanh;
   read_rope(file, config);
   return config;
 }
 
-Json write_gemma(const GPTConfig& config) {
-  Json file = write_like_gemma(config, "hidden_act");
-  return file;
-}
+Json write_gemma(const GPTConfig& config) { return write_like_gemma(config, "hidden_act"); }
 
 }  // namespace
 
@@ -58,8 +53,7 @@ Json write_like_gemma(const GPTConfig& config, const char* activation_key) {
 }
 
 Family gemma_family() {
-  return {"gemma",     "GemmaForCausalLM",   read_gemma, write_gemma, names_like_llama(),
-          gemma_block, {"hidden_activation"}};
+  return {"gemma", "GemmaForCausalLM", read_gemma, write_gemma, names_like_llama(), gemma_block};
 }
 
 }  // namespace clearhead

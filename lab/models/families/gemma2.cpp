@@ -73,13 +73,8 @@ WeightNames names_like_gemma2() {
 }
 
 Family gemma2_family() {
-  return {"gemma2",
-          "Gemma2ForCausalLM",
-          read_gemma2,
-          write_gemma2,
-          names_like_gemma2(),
-          gemma2_block,
-          {"hidden_act", "sliding_window_size"}};
+  return {"gemma2",     "Gemma2ForCausalLM", read_gemma2,
+          write_gemma2, names_like_gemma2(), gemma2_block};
 }
 
 }  // namespace clearhead

@@ -46,13 +46,8 @@ Json write_gemma3_text(const GPTConfig& config) {
 }  // namespace
 
 Family gemma3_text_family() {
-  return {"gemma3_text",
-          "Gemma3ForCausalLM",
-          read_gemma3_text,
-          write_gemma3_text,
-          names_like_gemma2(),
-          gemma3_text_block,
-          {"sliding_window_pattern", "attn_logit_softcapping"}};
+  return {"gemma3_text",     "Gemma3ForCausalLM", read_gemma3_text,
+          write_gemma3_text, names_like_gemma2(), gemma3_text_block};
 }
 
 }  // namespace clearhead

@@ -83,17 +83,7 @@ Json write_gpt2(const GPTConfig& config) {
 }  // namespace
 
 Family gpt2_family() {
-  return {"gpt2",
-          "GPT2LMHeadModel",
-          read_gpt2,
-          write_gpt2,
-          gpt2_names(),
-          gpt2_block,
-          {"hidden_size", "num_hidden_layers", "num_attention_heads", "max_position_embeddings",
-           "scale_attn_by_inverse_layer_idx", "reorder_and_upcast_attn", "n_ctx", "attn_pdrop",
-           "embd_pdrop", "resid_pdrop", "summary_activation", "summary_first_dropout",
-           "summary_proj_to_labels", "summary_type", "summary_use_proj", "n_special",
-           "predict_special_tokens"}};
+  return {"gpt2", "GPT2LMHeadModel", read_gpt2, write_gpt2, gpt2_names(), gpt2_block};
 }
 
 }  // namespace clearhead

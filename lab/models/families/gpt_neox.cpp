@@ -43,7 +43,8 @@ GPTConfig gpt_neox_block(GPTConfig config) {
 
 GPTConfig read_gpt_neox(const Json& file) {
   GPTConfig config = read_sizes(file, gpt_neox_block(llama_like(2048)));
-  config.kv_heads = config.head_size = 0;  // it has neither setting
+  config.kv_heads = config.head_size = 0;                          // it has neither setting
+  require_among(file, "head_dim", {config.width / config.heads});  // which only RoPE would read
   config.activation = read_activation(file, "hidden_act", gelu_names(false), config.activation);
   config.eps = value_or(file, "layer_norm_eps", config.eps);
   read_attention_bias(file, config);
@@ -76,14 +77,8 @@ Json write_gpt_neox(const GPTConfig& config) {
 }  // namespace
 
 Family gpt_neox_family() {
-  return {"gpt_neox",
-          "GPTNeoXForCausalLM",
-          read_gpt_neox,
-          write_gpt_neox,
-          gpt_neox_names(),
-          gpt_neox_block,
-          {"hidden_dropout", "classifier_dropout", "attention_probs_dropout_prob",
-           "hidden_dropout_prob"}};
+  return {"gpt_neox",     "GPTNeoXForCausalLM", read_gpt_neox,
+          write_gpt_neox, gpt_neox_names(),     gpt_neox_block};
 }
 
 }  // namespace clearhead

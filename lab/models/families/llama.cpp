@@ -25,13 +25,7 @@ Json write_llama(const GPTConfig& config) {
 }  // namespace
 
 Family llama_family() {
-  return {"llama",
-          "LlamaForCausalLM",
-          read_llama,
-          write_llama,
-          names_like_llama(),
-          llama_block,
-          {"is_llama_config", "rope_interleaved"}};
+  return {"llama", "LlamaForCausalLM", read_llama, write_llama, names_like_llama(), llama_block};
 }
 
 }  // namespace clearhead

@@ -15,7 +15,6 @@ GPTConfig read_mistral(const Json& file) {
   config.kv_heads = 8;
   config = read_like_llama(file, config);
   read_window(file, 4096, config);
-  read_padding_token(file, -1, config);
   return config;
 }
 

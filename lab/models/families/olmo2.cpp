@@ -34,8 +34,7 @@ Family olmo2_family() {
           names_like_llama({{"mlp_norm.gain", "mlp_norm.gain"},
                             {"after_attention_norm.gain", "post_attention_layernorm.weight"},
                             {"after_mlp_norm.gain", "post_feedforward_layernorm.weight"}}),
-          olmo2_block,
-          {"clip_qkv"}};
+          olmo2_block};
 }
 
 }  // namespace clearhead

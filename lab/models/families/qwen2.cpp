@@ -25,8 +25,7 @@ Json write_qwen2(const GPTConfig& config) {
 }  // namespace
 
 Family qwen2_family() {
-  return {"qwen2",     "Qwen2ForCausalLM", read_qwen2, write_qwen2, names_like_llama(),
-          qwen2_block, {"use_mrope"}};
+  return {"qwen2", "Qwen2ForCausalLM", read_qwen2, write_qwen2, names_like_llama(), qwen2_block};
 }
 
 }  // namespace clearhead

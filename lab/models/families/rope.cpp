@@ -44,18 +44,19 @@ void read_rope_parameters(const Json& parameters, GPTConfig& config) {
   config.rope_base = value_or(parameters, "rope_theta", config.rope_base);
   const auto type =
       value_or(parameters, "rope_type", value_or<std::string>(parameters, "type", "default"));
-  if (type == "default" || type == "dynamic")
-    return;  // which changes nothing within the model's positions
-  require(type == "linear" || type == "llama3" || type == "yarn",
-          "the RoPE scaling {} is not supported; linear, llama3 and yarn are", excerpt(type));
+  if (type == "default") return;
+  const auto& names = RopeScaling::kind_names;
+  const auto* name = std::find(names.begin() + 1, names.end(), type);
+  require(name != names.end(),
+          "the RoPE scaling {} is not supported; linear, dynamic, llama3 and yarn are",
+          excerpt(type));
   const auto needed = [&](const char* key) {
     require(has_entry(parameters, key), "the RoPE scaling {} needs its {}", type, key);
     return value_or(parameters, key, 0.0);
   };
-  RopeScaling& scaling = config.rope_scaling = {.kind = type == "linear"   ? Kind::linear
-                                                        : type == "llama3" ? Kind::llama3
-                                                                           : Kind::yarn};
-  if (scaling.kind != Kind::linear)
+  RopeScaling& scaling = config.rope_scaling = {.kind = static_cast<Kind>(name - names.begin())};
+  if (scaling.kind == Kind::dynamic) scaling.original_positions = config.positions;
+  if (scaling.kind == Kind::llama3 || scaling.kind == Kind::yarn)
     read_size(parameters, "original_max_position_embeddings",
               scaling.original_positions = config.positions);
   const bool is_implied =

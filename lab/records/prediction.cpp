@@ -1,37 +1,31 @@
-#include "lab/sweep/prediction.hpp"
+#include "lab/records/prediction.hpp"
 
 #include <cmath>
 #include <numeric>
-
-#include "lab/sweep/results.hpp"
 
 namespace clearhead {
 namespace {
 
 using Points = std::map<double, double>;
 
-Json recipe_of(Json variant) {
-  for (const char* size : {"ladder", "width", "layers", "mlp", "preset"}) variant.erase(size);
-  return variant;
-}
-
 struct Ladder {
   std::map<double, Points> by_rate;  // the max logit, by parameters
   Points widths;
+  const SweepVariant* first = nullptr;
 };
 
 // The geometric mean over the seeds that finished.
-void add_rung(const Curve& curve, Ladder& ladder) {
-  for (const auto& [rate, runs] : curve.runs) {
+void add_size(const SweepVariant& variant, Ladder& ladder) {
+  if (ladder.first == nullptr) ladder.first = &variant;
+  for (const auto& [rate, runs] : variant.runs) {
     std::vector<double> logarithms;
-    for (const SweepRun* run : runs) {
-      const bool has_logit = run->summary && run->summary->status == RunStatus::finished &&
-                             run->summary->max_logit > 0;
-      if (has_logit) logarithms.push_back(std::log(run->summary->max_logit));
+    for (const RunResult* run : runs) {
+      if (run->status == "finished" && run->max_logit > 0)
+        logarithms.push_back(std::log(run->max_logit));
     }
-    if (logarithms.empty()) continue;
-    ladder.by_rate[rate][block_parameters(*runs[0])] = std::exp(Spread::of(logarithms).mean);
-    ladder.widths[block_parameters(*runs[0])] = static_cast<double>(runs[0]->settings.model.width);
+    if (logarithms.empty() || !(variant.block_parameters > 0)) continue;
+    ladder.by_rate[rate][variant.block_parameters] = std::exp(Spread::of(logarithms).mean);
+    ladder.widths[variant.block_parameters] = variant.width;
   }
 }
 
@@ -39,7 +33,7 @@ Json describe_ladder(const Json& recipe, const Ladder& ladder) {
   const auto largest = ladder.widths.rbegin(), second = std::next(largest);
   const double next = largest->first * largest->first / second->first;
   Json rates = Json::array();
-  Points predicted, measured, foretold;
+  Points predicted, measured, extrapolated;
   for (const auto& [rate, points] : ladder.by_rate) {
     if (points.size() < 2) continue;
     Json entry = {{"lr", rate},
@@ -50,7 +44,7 @@ Json describe_ladder(const Json& recipe, const Ladder& ladder) {
           {{"parameters", parameters}, {"max_logit", logit}, {"fit", fitted(points, parameters)}});
     if (Points smaller = points; smaller.erase(largest->first) > 0 && smaller.size() >= 2) {
       entry["left_out"] = {{"measured", measured[rate] = points.at(largest->first)},
-                           {"predicted", foretold[rate] = fitted(smaller, largest->first)}};
+                           {"predicted", extrapolated[rate] = fitted(smaller, largest->first)}};
     }
     rates.push_back(entry);
   }
@@ -62,22 +56,15 @@ Json describe_ladder(const Json& recipe, const Ladder& ladder) {
   if (measured.empty()) return whole;
   double worst = 1;
   for (const auto& [rate, logit] : measured)
-    worst = std::max({worst, logit / foretold[rate], foretold[rate] / logit});
+    worst = std::max({worst, logit / extrapolated[rate], extrapolated[rate] / logit});
   whole["left_out"] = {{"parameters", largest->first},
                        {"worst_factor", worst},
                        {"measured_failing_lr", failing_rate(measured)},
-                       {"predicted_failing_lr", failing_rate(foretold)}};
+                       {"predicted_failing_lr", failing_rate(extrapolated)}};
   return whole;
 }
 
 }  // namespace
-
-double block_parameters(const SweepRun& run) {
-  const GPTConfig& c = run.settings.model;
-  const int64_t rows =
-      c.vocabulary * (c.tied_embeddings ? 1 : 2) + (c.learned_positions ? c.longest_text() : 0);
-  return static_cast<double>(run.parameters - rows * c.width);
-}
 
 // Each power of ln x is made orthogonal to those before it, and then fitted by itself.
 double fitted(const Points& points, double x) {
@@ -114,14 +101,17 @@ double failing_rate(const Points& logit_by_rate) {
   return fitted({{under->second, under->first}, {over->second, over->first}}, failing_logit);
 }
 
-Json predict(const Sweep& sweep) {
-  std::map<Json, Ladder> ladders;
-  for (const Curve& curve : curves_of(sweep)) add_rung(curve, ladders[recipe_of(curve.variant)]);
+Json predict(const SweepResults& sweep) {
+  std::map<std::pair<Json, Json>, Ladder> ladders;  // by arm and recipe
+  for (const SweepVariant& variant : sweep.variants)
+    add_size(variant, ladders[{variant.settings["arm"], recipe_of(variant.settings)}]);
   Json all = Json::array();
-  for (const auto& [recipe, ladder] : ladders) {
+  for (const auto& [key, ladder] : ladders) {
     if (ladder.widths.size() < 2) continue;
+    Json recipe = key.second;
+    recipe["arm"] = key.first;
     all.push_back(describe_ladder(recipe, ladder));
-    all.back()["name"] = variant_label(recipe, sweep.swept);
+    all.back()["name"] = recipe_name(sweep, *ladder.first);
   }
   return all;
 }

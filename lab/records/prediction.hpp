@@ -2,17 +2,14 @@
 // will fail. After Wortsman et al., who saw every run fail whose logits passed 10⁴.
 #pragma once
 
-#include "lab/sweep/plan.hpp"
+#include "lab/records/results.hpp"
 
 namespace clearhead {
 
 constexpr double failing_logit = 1e4;
 
 // An entry for each recipe that has ended at two sizes or more. docs/files.md has its keys.
-Json predict(const Sweep& sweep);
-
-// Without the embeddings, which would swamp a small model's blocks.
-double block_parameters(const SweepRun& run);
+Json predict(const SweepResults& sweep);
 
 // Least squares on log-log axes: a line through up to three points, and a quadratic through more.
 double fitted(const std::map<double, double>& points, double x);
