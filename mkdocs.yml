@@ -12,11 +12,11 @@ markdown_extensions:
   - codehilite: {guess_lang: false}
 nav:
   - Clearhead: index.md
-  - Learn: [glossary.md, gradients.md, from-pytorch.md, architecture.md]
+  - Start: [quickstart.md, install.md, troubleshooting.md]
   - Lessons: lessons/*
   - Build it yourself: track/*
   - Teach: [teaching.md]
-  - Research:
-      [command.md, data.md, attention.md, experiments.md, diagnosis.md, report.md, models.md, real-models.md, files.md]
-  - Speed: [performance.md, cuda.md, scaling.md]
-  - The library: [api.md, reference.md, install.md, compatibility.md, CONTRIBUTING.md]
+  - Train: [command.md, data.md, tasks.md, models.md, diagnosis.md, report.md, files.md]
+  - QK-Norm: [attention.md, experiments.md, real-models.md]
+  - The library: [api.md, reference.md, from-pytorch.md, gradients.md, performance.md, cuda.md]
+  - The project: [architecture.md, CONTRIBUTING.md, CHANGELOG.md, compatibility.md]

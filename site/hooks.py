@@ -13,7 +13,11 @@ from mkdocs.structure.files import File, InclusionLevel
 from sources import ROOT
 
 DOCS = ROOT / "docs"
-FROM_THE_ROOT = {"index.md": ROOT / "README.md", "CONTRIBUTING.md": ROOT / "CONTRIBUTING.md"}
+FROM_THE_ROOT = {
+    "index.md": ROOT / "README.md",
+    "CONTRIBUTING.md": ROOT / "CONTRIBUTING.md",
+    "CHANGELOG.md": ROOT / "CHANGELOG.md",
+}
 LINK = re.compile(r'(\]\(|<img src=")(?![a-z]+:|#)([^)"#\s]+)')
 CODE_OR_MATH = re.compile(r"^```math\n(.*?)^```|^```.*?^```|`[^`]+`|\$([^$\n]+)\$", re.M | re.S)
 
