@@ -1,10 +1,14 @@
 cmake_minimum_required(VERSION 3.22)
 project(clearhead VERSION 0.1.0 LANGUAGES CXX)
 
-option(CLEARHEAD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(CLEARHEAD_LAB "Build the lab and the command, and not only the core" ON)
+option(CLEARHEAD_TESTS "Build the tests and examples, which needs the lab" ${PROJECT_IS_TOP_LEVEL})
+option(CLEARHEAD_EXAMPLES "Build the examples and lessons even without the tests" OFF)
+option(CLEARHEAD_OPENMP "Use several CPU threads through OpenMP, where the compiler has it" ON)
 option(CLEARHEAD_ONEDNN "Multiply matrices with oneDNN, where it is installed" ON)
 option(CLEARHEAD_MPI "Spread training over MPI, where it is installed" ON)
 option(CLEARHEAD_ONLY_AVX2 "Build the CPU kernels once, for processors with AVX2" OFF)
+option(CLEARHEAD_ONLY_AVX512 "Build the CPU kernels once, for processors with AVX-512" OFF)
 option(CLEARHEAD_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -28,7 +32,6 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(OpenMP REQUIRED)
 
 # Ahead of any that a parent project has, which may hold an nn/module.hpp of its own.
 include_directories(BEFORE ${PROJECT_SOURCE_DIR})
@@ -37,47 +40,52 @@ add_library(clearhead_warnings INTERFACE)
 target_compile_options(clearhead_warnings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wswitch-enum;$<$<BOOL:${CLEARHEAD_WERROR}>:-Werror>>")
 
-add_library(clearhead STATIC)
-add_library(clearhead::clearhead ALIAS clearhead)
-target_compile_features(clearhead PUBLIC cxx_std_20)
-target_link_libraries(clearhead
+add_library(clearhead_core STATIC)
+add_library(clearhead::core ALIAS clearhead_core)
+target_compile_features(clearhead_core PUBLIC cxx_std_20)
+target_link_libraries(clearhead_core
   PUBLIC fmt::fmt
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:clearhead_warnings>)
 
 # In a unity build the folders of one call are one translation unit, which more than halves the time.
-set_target_properties(clearhead PROPERTIES UNITY_BUILD_MODE GROUP)
-function(clearhead_add_folders)
+function(clearhead_add_folders library)
+  set_target_properties(${library} PROPERTIES UNITY_BUILD_MODE GROUP)
+  string(MAKE_C_IDENTIFIER ${ARGV1} group)
   foreach(folder IN LISTS ARGN)
     file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
     list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-    string(MAKE_C_IDENTIFIER ${ARGV0} group)
-    target_sources(clearhead PRIVATE ${sources})
-    set_source_files_properties(${sources} TARGET_DIRECTORY clearhead PROPERTIES UNITY_GROUP ${group})
+    target_sources(${library} PRIVATE ${sources})
+    set_source_files_properties(${sources} TARGET_DIRECTORY ${library} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()
 
-clearhead_add_folders(tensor)
-clearhead_add_folders(autograd autograd/ops)
-clearhead_add_folders(nn nn/ops nn/attention nn/experts nn/optim nn/remedies)
+clearhead_add_folders(clearhead_core tensor autograd autograd/ops)
+clearhead_add_folders(clearhead_core nn nn/ops nn/attention nn/experts nn/optim nn/remedies)
 add_subdirectory(tensor/cpu)
-add_subdirectory(lab)
 add_subdirectory(cuda)
+
+# All of the core, ahead of a program's own objects. The linker keeps the first copy of a template
+# that it meets, and would otherwise give the core the slow copies of code that is optimised less.
+add_library(clearhead_core_first INTERFACE)
+if(APPLE)
+  target_link_options(clearhead_core_first INTERFACE -Wl,-force_load,$<TARGET_FILE:clearhead_core>)
+else()
+  target_link_options(clearhead_core_first INTERFACE
+    "SHELL:-Wl,--whole-archive \"$<TARGET_FILE:clearhead_core>\" -Wl,--no-whole-archive")
+endif()
+target_link_libraries(clearhead_core_first INTERFACE clearhead_core)
+
+if(CLEARHEAD_LAB)
+  add_subdirectory(lab)
+endif()
 include(cmake/headers.cmake)
 include(cmake/install.cmake)
 
-if(CLEARHEAD_TESTS)
-  # All of the library, ahead of a program's own objects. Tests are not optimised, and the linker
-  # would otherwise give the library their slow copies of the templates that both use.
-  add_library(clearhead_whole INTERFACE)
-  target_link_libraries(clearhead_whole INTERFACE clearhead)
-  if(APPLE)
-    target_link_options(clearhead_whole INTERFACE -Wl,-force_load,$<TARGET_FILE:clearhead>)
-  else()
-    target_link_options(clearhead_whole INTERFACE
-      -Wl,--whole-archive $<TARGET_FILE:clearhead> -Wl,--no-whole-archive)
-  endif()
-  enable_testing()
+if(CLEARHEAD_EXAMPLES OR CLEARHEAD_TESTS)
   add_subdirectory(examples)
+endif()
+if(CLEARHEAD_TESTS AND CLEARHEAD_LAB)
+  enable_testing()
   add_subdirectory(docs/figures/source)
   add_subdirectory(tests)
 endif()

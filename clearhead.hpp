@@ -1,31 +1,11 @@
-// Clearhead: tensors, reverse-mode autograd and a small Transformer. This is the one header to
-// include; everything is in the namespace `clearhead`.
+// All of Clearhead: the core, and the lab's data, tokenizers, Hugging Face models, tasks and
+// command. Link clearhead::clearhead.
 #pragma once
 
-#include "autograd/anomaly.hpp"
-#include "autograd/engine.hpp"
-#include "autograd/gradcheck.hpp"
-#include "autograd/jacobian.hpp"
-#include "autograd/ops.hpp"
-#include "autograd/recompute.hpp"
-#include "autograd/record.hpp"
-#include "autograd/show_graph.hpp"
-#include "cuda/cuda.hpp"
+#include "core.hpp"
 #include "lab/cli/command.hpp"
 #include "lab/data/corpus.hpp"
-#include "lab/data/stories.hpp"
 #include "lab/inference/generate.hpp"
 #include "lab/logging/run_log.hpp"
 #include "lab/models/model_folder.hpp"
-#include "nn/attention/latent.hpp"
-#include "nn/attention/multi_head.hpp"
-#include "nn/gpt.hpp"
-#include "nn/layers.hpp"
-#include "nn/ops.hpp"
-#include "nn/optim.hpp"
-#include "nn/remedies.hpp"
-#include "tensor/create.hpp"
-#include "tensor/print.hpp"
-#include "tensor/profile.hpp"
-#include "tensor/safetensors.hpp"
-#include "tensor/threads.hpp"
+#include "lab/tasks/task.hpp"

@@ -14,9 +14,4 @@ namespace clearhead {
 // parameters that are not among the inputs, and it draws the same random keys again.
 Tensor recompute(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs);
 
-// Release 1's name.
-inline Tensor checkpoint(const std::function<Tensor(const Tensors&)>& f, const Tensors& inputs) {
-  return recompute(f, inputs);
-}
-
 }  // namespace clearhead

@@ -1,7 +1,8 @@
-# The public headers: clearhead.hpp, the paths that an earlier release gave headers that have moved,
-# and those that they reach.
-set(waiting clearhead.hpp autograd/checkpoint.hpp
-  lab/corpus.hpp lab/generate.hpp lab/stories.hpp lab/variants.hpp lab/models/tokenizer.hpp)
+# The public headers are those that the top header reaches.
+set(waiting core.hpp)
+if(CLEARHEAD_LAB)
+  set(waiting clearhead.hpp)
+endif()
 set(public_headers "")
 while(waiting)
   list(POP_FRONT waiting header)
@@ -24,5 +25,4 @@ foreach(header IN LISTS public_headers)
   file(CONFIGURE OUTPUT include/clearhead/${header}
     CONTENT "#include \"${PROJECT_SOURCE_DIR}/${header}\"\n" @ONLY)
 endforeach()
-target_include_directories(clearhead INTERFACE
-  $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_include_directories(clearhead_core INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)

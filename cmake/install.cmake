@@ -1,14 +1,16 @@
-# What `cmake --install` and CPack put on a machine: the command, the library and its public headers.
+# What `cmake --install` and CPack put on a machine: the command, the libraries and their public headers.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(header_folder ${CMAKE_INSTALL_INCLUDEDIR}/clearhead)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/clearhead)
 
-install(TARGETS clearhead EXPORT clearhead
-  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${header_folder})
-install(TARGETS clearhead_command EXPORT clearhead)
-set_target_properties(clearhead_command PROPERTIES EXPORT_NAME command)
+install(TARGETS clearhead_core EXPORT clearhead INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+set_target_properties(clearhead_core PROPERTIES EXPORT_NAME core)
+if(CLEARHEAD_LAB)
+  install(TARGETS clearhead clearhead_command EXPORT clearhead)
+  set_target_properties(clearhead_command PROPERTIES EXPORT_NAME command)
+endif()
 install(EXPORT clearhead NAMESPACE clearhead:: FILE clearhead-targets.cmake
   DESTINATION ${package_folder})
 install(FILES LICENSE README.md TYPE DOC)

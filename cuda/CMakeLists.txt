@@ -16,7 +16,7 @@ add_library(clearhead_cuda OBJECT settings.cpp)
 target_compile_features(clearhead_cuda PRIVATE cxx_std_20)
 target_include_directories(clearhead_cuda PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(clearhead_cuda PRIVATE fmt::fmt clearhead_warnings)
-target_sources(clearhead PRIVATE $<TARGET_OBJECTS:clearhead_cuda>)
+target_sources(clearhead_core PRIVATE $<TARGET_OBJECTS:clearhead_cuda>)
 # The emulator in tests/cuda compiles the same files, and links the settings without the rest.
 set_source_files_properties(settings.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(clearhead_cuda PROPERTIES UNITY_BUILD ON
@@ -34,7 +34,7 @@ target_compile_definitions(clearhead_cuda PRIVATE
   CLEARHEAD_CUBLAS_PATH="$<TARGET_FILE:CUDA::cublas>")
 # The static runtime looks for the driver only when it is first called.
 get_target_property(static_runtime CUDA::cudart_static IMPORTED_LOCATION)
-target_link_libraries(clearhead PRIVATE ${static_runtime} ${CMAKE_DL_LIBS} rt pthread)
+target_link_libraries(clearhead_core PRIVATE ${static_runtime} ${CMAKE_DL_LIBS} rt pthread)
 
 # The kernels use nothing newer than sm_80, so one PTX serves every card from there on. The machine
 # code for sm_80 runs on sm_86 and sm_89 too.
@@ -66,5 +66,5 @@ add_custom_command(OUTPUT kernels.o
   COMMENT "Building the CUDA kernels for ${CLEARHEAD_CUDA_ARCHITECTURES}"
   COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(clearhead_kernels DEPENDS kernels.o)
-add_dependencies(clearhead clearhead_kernels)
-target_sources(clearhead PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/kernels.o)
+add_dependencies(clearhead_core clearhead_kernels)
+target_sources(clearhead_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/kernels.o)

@@ -2,7 +2,7 @@
 // the reverse of the forward pass's order. Autograd then does the same, and the two are compared.
 //
 //   ./run example attention_by_hand
-#include <clearhead/clearhead.hpp>
+#include <clearhead/core.hpp>
 
 namespace ch = clearhead;
 namespace by_hand = ch::by_hand;

@@ -33,7 +33,7 @@ ch::Stabiliser output_gate(const ch::GPT& model, const ch::FlagValues& flags) {
 
 int main(int argc, char** argv) {
   const ch::Plugin plugin = {.flags = {{.name = "output-gate",
-                                        .help = "a gate for each head, or for each channel",
+                                        .help = "Gate each head, or each channel",
                                         .choices = {"none", "head", "channel"}}},
                              .make = output_gate};
   return ch::command_main(argc, argv, {plugin});

@@ -1,7 +1,6 @@
 // A new stabiliser in one file, with no kernel and no edit to the library:
 //
-//   ./run --with examples/my_stabiliser.cpp train --qk-norm none --leash 8 --lr 0.1 --out
-//   runs/leash
+//   ./run --with examples/my_stabiliser.cpp train --qk-norm none --leash 8 --out runs/leash
 //   ./run --with examples/my_stabiliser.cpp gradcheck leash
 //   ./run --with examples/my_stabiliser.cpp sample runs/leash --prompt "Ben found"
 //
@@ -37,8 +36,8 @@ ch::Stabiliser leash(const ch::GPT& model, const ch::FlagValues& flags) {
 
 int main(int argc, char** argv) {
   const ch::Plugin plugin = {
-      .flags = {{.name = "leash", .help = "the length that q and k are pulled in to; 0 for off"},
-                {.name = "leash-penalty", .help = "the weight of the strain in the loss"}},
+      .flags = {{.name = "leash", .help = "Length that q and k are pulled in to; 0 turns it off"},
+                {.name = "leash-penalty", .help = "Weight of the strain in the loss"}},
       .make = leash};
   return ch::command_main(argc, argv, {plugin});
 }

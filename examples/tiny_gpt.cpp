@@ -2,7 +2,7 @@
 // QK-Norm, and with it. A test holds its loss and its gradients equal to those of ch::GPT.
 //
 //   ./run example tiny_gpt [STEPS]
-#include <clearhead/clearhead.hpp>
+#include <clearhead/core.hpp>
 
 namespace ch = clearhead;
 using ch::Tensor;
@@ -94,14 +94,14 @@ void print_progress(int64_t step, const Tensor& loss, const TinyGPT& model) {
 std::string continued(TinyGPT& model, std::string text) {
   const ch::NoGrad only_reading;
   for (int added = 0; added < 6; ++added) {
-    const std::vector<int64_t> ids = ch::Tokenizer().encode(text);
+    const std::vector<int64_t> ids(text.begin(), text.end());
     const Tensor logits = model.forward(ch::index_tensor(ids, {1, std::ssize(ids)}));
-    text += ch::Tokenizer().bytes_of(std::lround(ch::argmax(ch::select(logits, 1, -1), 1).item()));
+    text += static_cast<char>(ch::argmax(ch::select(logits, 1, -1), 1).to_indices()[0]);
   }
   return text;
 }
 
-void train(bool qk_norm, const ch::Corpus& corpus, int64_t steps) {
+void train(bool qk_norm, const std::string& text, int64_t steps) {
   ch::manual_seed(0);
   TinyGPT model(qk_norm);
   const ch::CosineSchedule schedule = {.peak = 0.1, .steps = steps};
@@ -109,7 +109,8 @@ void train(bool qk_norm, const ch::Corpus& corpus, int64_t steps) {
 
   fmt::print("\nQK-Norm: {}\n step    loss   max logit  entropy\n", qk_norm ? "rms" : "none");
   for (int64_t step = 0; step < steps; ++step) {
-    const Tensor loss = model.loss(corpus.training_batch(/*batch=*/12, /*seed=*/0, step));
+    const Tensor loss =
+        model.loss(ch::random_sequences(text, /*count=*/12, context + 1, ch::RandomKey(step)));
     optimizer.zero_grad();
     ch::backward(loss);
     optimizer.clip_grad_norm(1);
@@ -123,9 +124,9 @@ void train(bool qk_norm, const ch::Corpus& corpus, int64_t steps) {
 int main(int argc, char** argv) try {
   const int64_t steps = argc > 1 ? std::stoll(argv[1]) : 300;
   const ch::FlushSubnormals at_full_speed;  // a saturated softmax makes many tiny numbers
-  const ch::Corpus corpus(ch::generate_stories(), context);
-  train(false, corpus, steps);
-  train(true, corpus, steps);
+  const std::string text = ch::generate_stories();
+  train(false, text, steps);
+  train(true, text, steps);
   return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "tiny_gpt: {}\n", error.what());

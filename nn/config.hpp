@@ -1,44 +1,21 @@
-// Everything that decides a GPT's architecture.
+// Everything that decides a GPT's architecture. A GPT translates it into its layers' own options.
 #pragma once
 
-#include <array>
-#include <string_view>
-
-#include "../tensor/dtype.hpp"
-#include "config_parts.hpp"
+#include "block.hpp"
 
 namespace clearhead {
 
-// docs/attention.md has the formula and the source of each.
-enum class QKNormForm : std::uint8_t {
-  none,
-  rms,
-  rms_fixed,
-  rms_full,
-  layernorm,
-  layernorm_per_head,
-  cosine,
-  l2
+// Some of a model's layers. Unlike a std::bitset, it can be part of a constexpr config.
+struct LayerSet {
+  static constexpr int64_t most_layers = 1024;
+
+  constexpr bool contains(int64_t layer) const {
+    return (words.at(layer / 64) >> layer % 64 & 1) != 0;
+  }
+  constexpr void insert(int64_t layer) { words.at(layer / 64) |= uint64_t{1} << layer % 64; }
+
+  std::array<uint64_t, most_layers / 64> words = {};
 };
-enum class QKNormOrder : std::uint8_t { before_rope, after_rope };
-enum class AttentionKind : std::uint8_t { mha, mla };
-enum class Activation : std::uint8_t { swiglu, gelu, gelu_tanh, geglu, geglu_tanh };
-// Where a block's two branches, attention and the MLP, have their norms.
-enum class NormPlace : std::uint8_t { before, after, both };
-// What the MLP reads: the stream after attention, the stream before it, or attention's own input.
-enum class Branches : std::uint8_t { in_turn, side_by_side, one_norm };
-
-// Their names in flags and files, in the same order.
-inline constexpr std::array qk_norm_names = {
-    "none", "rms", "rms-fixed", "rms-full", "layernorm", "layernorm-per-head", "cosine", "l2"};
-inline constexpr std::array qk_norm_order_names = {"before-rope", "after-rope"};
-inline constexpr std::array attention_names = {"mha", "mla"};
-inline constexpr std::array activation_names = {"swiglu", "gelu", "gelu-tanh", "geglu",
-                                                "geglu-tanh"};
-inline constexpr std::array norm_place_names = {"pre", "post", "both"};
-inline constexpr std::array branches_names = {"in-turn", "side-by-side", "one-norm"};
-
-inline const char* name_of(QKNormForm form) { return qk_norm_names[static_cast<size_t>(form)]; }
 
 // The defaults are the `tiny` preset. A size of 0 is worked out from the others.
 struct GPTConfig {
@@ -95,20 +72,14 @@ struct GPTConfig {
 
   // With every size filled in. Refuses a combination that has no meaning, and says why.
   GPTConfig resolved() const;
-  // What one block is built from: the same, with whatever varies between the layers settled.
-  GPTConfig of_layer(int64_t layer) const;
+  // The options of one block of a resolved config.
+  BlockOptions block(int64_t layer) const;
+  // The options of attention in a layer that has no window.
+  operator AttentionLayerOptions() const;
 
   int64_t longest_text() const { return positions > 0 ? positions : context; }
-  // The channels of a head that RoPE turns.
-  int64_t rotary_size() const {
-    if (attention == AttentionKind::mla) return rope_dim;
-    return static_cast<int64_t>(static_cast<double>(head_size) * rotary_share);
-  }
 
-  // Weights start N(0, 0.02²). The 2 · layers branches that add to the residual stream start
-  // smaller, so that their sum has the size of one.
-  static constexpr double weight_deviation = 0.02;
-  double residual_deviation() const;
+  static constexpr double weight_deviation = usual_deviation;
 };
 
 }  // namespace clearhead

@@ -5,11 +5,12 @@
 #include "autograd/record.hpp"
 #include "nn/gpt.hpp"
 #include "nn/ops.hpp"
+#include "tensor/create.hpp"
 
 namespace clearhead {
 
 // A token's position is either added to its vector here, or turns its q and k in every layer.
-Tensor GPT::embed(const Tensor& ids, const Tensor& positions, const Pass& pass) const {
+Tensor GPT::embed(const Tensor& ids, const Pass& pass) const {
   Tensor x = embedding_.forward(ids);
   if (config_.padding_token >= 0)
     x = where(unsqueeze(ids, -1) == config_.padding_token, detach(x), x);
@@ -19,7 +20,8 @@ Tensor GPT::embed(const Tensor& ids, const Tensor& positions, const Pass& pass) 
   require(length <= config_.longest_text(),
           "GPT: it has learned {} positions, so it cannot read {} tokens", config_.longest_text(),
           length);
-  return x + embedding(position_table_, positions);
+  return x + embedding(position_table_,
+                       arange(ids.size(1), DType::i64, device()) + pass.first_position());
 }
 
 Tensor GPT::unembed(const Tensor& x) const {

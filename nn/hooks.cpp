@@ -1,7 +1,5 @@
 #include "nn/hooks.hpp"
 
-#include "autograd/record.hpp"
-#include "nn/gpt.hpp"
 #include "nn/ops.hpp"
 
 namespace clearhead {
@@ -33,7 +31,7 @@ Tensor hooks::Weights::operator()(const Tensor& matrix) const {
   for (const auto& [name, rows] : parameter->slices) {
     parts.push_back(through(&Stabiliser::on_weight, "a weight",
                             slice(matrix, 0, start, start + rows), call,
-                            fmt::format("blocks.{}.{}.{}", call.site.layer, owners_name, name)));
+                            fmt::format("{}.{}.{}", call.block, owners_name, name)));
     start += rows;
   }
   return cat(parts);
@@ -43,6 +41,10 @@ void hooks::change_queries_and_keys(Tensor& q, Tensor& k, const AttentionCall& c
   for (const Stabiliser& stabiliser : call.stabilisers) {
     if (stabiliser.on_queries_and_keys) stabiliser.on_queries_and_keys(q, k, call.site);
   }
+}
+
+Tensor hooks::values(Tensor v, const AttentionCall& call) {
+  return through(&Stabiliser::on_values, "the values", std::move(v), call);
 }
 
 AttentionOptions hooks::options(AttentionOptions given, const AttentionCall& call) {
@@ -76,22 +78,6 @@ Tensor hooks::with_extra_losses(Tensor loss, const Tensor& logits,
     loss = loss + reshape(term, {});
   }
   return loss;
-}
-
-void GPT::add_stabiliser(const std::string& name, Stabiliser stabiliser) {
-  stabiliser.to(dtype());
-  stabiliser.to(device());
-  add_module(name, layers().stabilisers.emplace_back(std::move(stabiliser)));
-}
-
-void GPT::run_step(const StepContext& context, const std::function<void()>& step) const {
-  std::function<void()> wrapped = step;
-  for (auto stabiliser = stabilisers().rbegin(); stabiliser != stabilisers().rend(); ++stabiliser) {
-    if (!stabiliser->around_step) continue;
-    wrapped = [&context, stabiliser, inner = wrapped] { stabiliser->around_step(context, inner); };
-  }
-  const NoGrad only_updating;
-  wrapped();
 }
 
 }  // namespace clearhead

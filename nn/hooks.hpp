@@ -1,4 +1,4 @@
-// Where the model calls its stabilisers. With none, each of these gives back what it was given.
+// Where the model calls its stabilisers. With none, each of these returns its input unchanged.
 // Not part of the public header.
 #pragma once
 
@@ -24,6 +24,7 @@ struct Weights {
 };
 
 void change_queries_and_keys(Tensor& q, Tensor& k, const AttentionCall& call);
+Tensor values(Tensor v, const AttentionCall& call);
 AttentionOptions options(AttentionOptions given, const AttentionCall& call);
 composed::ScoreEdits score_edits(const AttentionCall& call);
 Tensor attended(Tensor heads, const Tensor& input, const AttentionCall& call);

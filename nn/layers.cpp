@@ -37,26 +37,19 @@ Tensor whole_gain(const Tensor& stored, bool from_zero) {
   return from_zero && stored.defined() ? 1 + stored.to(arithmetic_dtype(stored.dtype())) : stored;
 }
 
-Norm::Norm(int64_t width, double eps, bool centred)
-    : Norm(GPTConfig{.width = width, .layer_norm = centred, .eps = eps}) {}
-
-Norm::Norm(const GPTConfig& config)
-    : gain(add_parameter("gain", full({config.width}, config.gains_from_zero ? 0 : 1))),
-      bias(config.layer_norm && config.layer_norm_bias
-               ? add_parameter("bias", zeros({config.width}))
-               : Tensor()),
-      eps_(config.eps),
-      centred_(config.layer_norm),
-      from_zero_(config.gains_from_zero) {
+Norm::Norm(int64_t width, const NormOptions& options)
+    : gain(add_parameter("gain", full({width}, options.gain_from_zero ? 0 : 1))),
+      bias(options.has_bias ? add_parameter("bias", zeros({width})) : Tensor()),
+      options_(options) {
   watch_member("gain", &Norm::gain);
   watch_member("bias", &Norm::bias);
 }
 
 Tensor Norm::forward(const Tensor& x, std::optional<DType> result) const {
-  const Tensor whole = whole_gain(gain, from_zero_);
-  if (centred_ || bias.defined())
-    return layer_norm_in(result.value_or(x.dtype()), x, whole, bias, eps_);
-  return rms_norm(x, whole, eps_, result);
+  const Tensor whole = whole_gain(gain, options_.gain_from_zero);
+  if (options_.centred || bias.defined())
+    return layer_norm_in(result.value_or(x.dtype()), x, whole, bias, options_.eps);
+  return rms_norm(x, whole, options_.eps, result);
 }
 
 }  // namespace clearhead

@@ -1,7 +1,6 @@
 // The usual small modules.
 #pragma once
 
-#include "config.hpp"
 #include "module.hpp"
 
 namespace clearhead {
@@ -26,26 +25,31 @@ class Embedding : public Module {
 // A gain that is stored less 1, as Gemma's are, has the 1 added in f32 at least.
 Tensor whole_gain(const Tensor& stored, bool from_zero);
 
-// RMSNorm or, if centred, LayerNorm with a bias.
+struct NormOptions {
+  double eps = 1e-6;
+  bool centred = false;  // subtracts the mean first, which makes it LayerNorm and not RMSNorm
+  bool has_bias = false;
+  bool gain_from_zero = false;  // multiplies by 1 + w
+};
+
 class Norm : public Module {
  public:
-  Norm(int64_t width, double eps, bool centred);
-  explicit Norm(const GPTConfig& config);  // for that model's residual stream
+  Norm(int64_t width, const NormOptions& options);
   Tensor forward(const Tensor& x, std::optional<DType> result = {}) const;
 
   Tensor gain, bias;
 
  private:
-  double eps_;
-  bool centred_, from_zero_;
+  NormOptions options_;
 };
 
 struct RMSNorm : Norm {
-  explicit RMSNorm(int64_t width, double eps = 1e-6) : Norm(width, eps, false) {}
+  explicit RMSNorm(int64_t width, double eps = 1e-6) : Norm(width, {eps}) {}
 };
 
 struct LayerNorm : Norm {
-  explicit LayerNorm(int64_t width, double eps = 1e-5) : Norm(width, eps, true) {}
+  explicit LayerNorm(int64_t width, double eps = 1e-5)
+      : Norm(width, {.eps = eps, .centred = true, .has_bias = true}) {}
 };
 
 }  // namespace clearhead

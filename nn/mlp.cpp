@@ -1,7 +1,6 @@
 #include "nn/mlp.hpp"
 
 #include "autograd/anomaly.hpp"
-#include "nn/experts/mixture.hpp"
 #include "nn/hooks.hpp"
 #include "nn/ops.hpp"
 
@@ -24,15 +23,15 @@ Tensor activate(Activation activation, const Tensor& x) {
 
 }  // namespace
 
-MLP::MLP(const GPTConfig& config, RandomKey key, std::string name)
-    : name_(std::move(name)), activation_(config.activation) {
-  std::vector<RowSlice> up = {{"up", config.mlp}};
+MLP::MLP(int64_t width, const MLPOptions& options, RandomKey key, std::string name)
+    : name_(std::move(name)), activation_(options.activation) {
+  std::vector<RowSlice> up = {{"up", options.hidden}};
   if (activation_ != Activation::gelu && activation_ != Activation::gelu_tanh)
-    up.insert(up.begin(), {"gate", config.mlp});
-  up_ = add_matrix(up, config.width, GPTConfig::weight_deviation, key);
-  up_bias_ = add_bias(up, config.mlp_bias);
-  down_ = add_matrix({{"down", config.width}}, config.mlp, config.residual_deviation(), key);
-  down_bias_ = add_bias({{"down", config.width}}, config.mlp_bias);
+    up.insert(up.begin(), {"gate", options.hidden});
+  up_ = add_matrix(up, width, usual_deviation, key);
+  up_bias_ = add_bias(up, options.has_bias);
+  down_ = add_matrix({{"down", width}}, options.hidden, options.output_deviation, key);
+  down_bias_ = add_bias({{"down", width}}, options.has_bias);
 }
 
 Tensor MLP::forward(const Tensor& x, const AttentionCall& call) const {
@@ -44,11 +43,6 @@ Tensor MLP::forward(const Tensor& x, const AttentionCall& call) const {
 Tensor MLP::forward(const Tensor& x) const {
   Pass pass;
   return forward(x, {.site = {pass}});
-}
-
-std::unique_ptr<FeedForward> make_feed_forward(const GPTConfig& config, RandomKey key) {
-  if (config.experts.count > 0) return std::make_unique<Mixture>(config, key);
-  return std::make_unique<MLP>(config, key);
 }
 
 }  // namespace clearhead

@@ -5,6 +5,17 @@
 
 namespace clearhead {
 
+enum class Activation : std::uint8_t { swiglu, gelu, gelu_tanh, geglu, geglu_tanh };
+inline constexpr std::array activation_names = {"swiglu", "gelu", "gelu-tanh", "geglu",
+                                                "geglu-tanh"};
+
+struct MLPOptions {
+  int64_t hidden = 352;
+  Activation activation = Activation::swiglu;
+  bool has_bias = false;
+  double output_deviation = usual_deviation;  // of the second matrix's first weights
+};
+
 class FeedForward : public Module {
  public:
   virtual Tensor forward(const Tensor& x, const AttentionCall& call) const = 0;
@@ -12,7 +23,9 @@ class FeedForward : public Module {
 
 class MLP : public FeedForward {
  public:
-  MLP(const GPTConfig& config, RandomKey key, std::string name = "mlp");  // within its block
+  // `name` is its place in its block, under which stabilisers see its weights.
+  MLP(int64_t width, const MLPOptions& options, RandomKey key = next_key(),
+      std::string name = "mlp");
   Tensor forward(const Tensor& x) const;
   Tensor forward(const Tensor& x, const AttentionCall& call) const override;
 
@@ -21,8 +34,5 @@ class MLP : public FeedForward {
   Activation activation_;
   Tensor up_, up_bias_, down_, down_bias_;  // with a gate, `up_` has the gate's rows too
 };
-
-// An MLP, unless the config has experts.
-std::unique_ptr<FeedForward> make_feed_forward(const GPTConfig& config, RandomKey key);
 
 }  // namespace clearhead

@@ -1,5 +1,6 @@
 #include "nn/pass.hpp"
 
+#include <algorithm>
 #include "autograd/ops.hpp"
 #include "autograd/record.hpp"
 #include "nn/ops/dropout.hpp"
@@ -14,8 +15,14 @@ void Pass::report(const std::string& name, const Tensor& value, Combine combine)
 
 void Site::report(const std::string& name, const Tensor& value, Combine combine) const {
   Metric& metric = pass.metrics[name];
-  if (!metric.per_layer || layer == 0) metric = {{}, true, combine};  // a Pass may be used again
-  metric.reports.push_back(detach(value));
+  const std::string own = this->name();
+  // A pass may be used again, and then its first layer starts the metric anew.
+  if (!metric.per_layer || metric.names[0] == own) metric = {{}, true, combine};
+  const size_t row =
+      std::find(metric.names.begin(), metric.names.end(), own) - metric.names.begin();
+  if (row == metric.names.size()) metric.names.push_back(own);
+  metric.reports.resize(metric.names.size());
+  metric.reports[row] = detach(value);
 }
 
 Tensor Pass::metric(const std::string& name) const {
@@ -39,6 +46,7 @@ void Pass::merge_metrics(const Pass& other, int64_t parts) {
       }
     }
     report(name, value, metric.combine);
+    metrics[name].names = metric.names;
   }
 }
 

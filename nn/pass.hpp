@@ -15,6 +15,7 @@ struct Metric {
   Tensors reports;
   bool per_layer = false;
   Combine combine = Combine::mean;
+  std::vector<std::string> names = {};  // of the attention layer that gave each row of value()
 };
 
 struct Pass {
@@ -43,14 +44,19 @@ struct Pass {
   Tensors extra_losses = {};
   // When a text goes through the cache in pieces, its whole length, on which dynamic RoPE depends.
   int64_t text_length = 0;
+  std::string attention_name = {};  // of the layer that is running, such as "decoder.1.cross"
 };
 
-// One layer's place in a pass.
+// One attention layer's place in a pass.
 struct Site {
   void report(const std::string& name, const Tensor& value, Combine combine = Combine::mean) const;
+  // Statistics and caches are kept under this name, so several stacks can share a pass.
+  std::string name() const {
+    return pass.attention_name.empty() ? std::to_string(layer) : pass.attention_name;
+  }
 
   Pass& pass;
-  int64_t layer = 0;
+  int64_t layer = 0;  // among its stack's attention layers, of which cross-attention is one
 };
 
 }  // namespace clearhead

@@ -24,7 +24,7 @@ Plugins with_built_in_plugins(const Plugins& extra) {
   // QK-Clip is first, so that it sees the weights after any other hook has changed the step.
   Plugins all = {built_in::qk_clip(), built_in::quack(), built_in::z_loss()};
   for (const Plugin& plugin : extra) {
-    require(!plugin.flags.empty() && (plugin.make || plugin.configure),
+    require(!plugin.flags.empty() && (plugin.make || plugin.make_for_stack || plugin.configure),
             "a plugin needs a flag, and a make or a configure function");
     all.push_back(plugin);
   }
@@ -53,14 +53,18 @@ GPTConfig configured(GPTConfig config, const Plugins& plugins, const FlagValues&
   return config;
 }
 
-Plugins add_plugins(GPT& model, const Plugins& plugins, const FlagValues& values) {
+Plugins add_plugins(Stack& stack, const Plugins& plugins, const FlagValues& values) {
+  const auto* gpt = dynamic_cast<const GPT*>(&stack);
   Plugins needed;
   for (const Plugin& plugin : plugins) {
     const std::optional<FlagValues> own = values_for(plugin, values);
-    if (!own || !plugin.make) continue;
-    Stabiliser stabiliser = plugin.make(model, *own);
+    if (!own || !(plugin.make || plugin.make_for_stack)) continue;
+    require(plugin.make_for_stack || gpt != nullptr,
+            "--{} needs a GPT, and this task has another model", plugin.name());
+    Stabiliser stabiliser =
+        plugin.make_for_stack ? plugin.make_for_stack(stack, *own) : plugin.make(*gpt, *own);
     if (stabiliser.is_part_of_model()) needed.push_back(plugin);
-    model.add_stabiliser(plugin.name(), std::move(stabiliser));
+    stack.add_stabiliser(plugin.name(), std::move(stabiliser));
   }
   return needed;
 }

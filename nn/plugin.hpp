@@ -26,11 +26,14 @@ struct Plugin {
 
   // The first one names the plugin, and switches it on when it differs from its fallback.
   std::vector<Flag> flags;
-  std::function<Stabiliser(const GPT& model, const FlagValues& flags)> make;
+  std::function<Stabiliser(const GPT& model, const FlagValues& flags)> make = {};
   bool has_exact_gradient = true;  // or else finite differences cannot check it
   // Changes the config before the model is built; `make` may then be empty. A resumed run hands it
   // its own result, so it must set a field and not scale it.
   std::function<void(GPTConfig& config, const FlagValues& flags)> configure = {};
+  // Takes the place of `make` for a stabiliser that needs only attention, which then also works in
+  // any task's model.
+  std::function<Stabiliser(const Stack& stack, const FlagValues& flags)> make_for_stack = {};
 };
 
 using Plugins = std::vector<Plugin>;
@@ -41,18 +44,8 @@ Plugins with_built_in_plugins(const Plugins& extra = {});
 // The config, as the plugins that are switched on change it.
 GPTConfig configured(GPTConfig config, const Plugins& plugins, const FlagValues& values);
 
-// Gives the model the stabiliser of each plugin that is switched on. A missing value counts as its
-// fallback. Returns the plugins that the model cannot be loaded without.
-Plugins add_plugins(GPT& model, const Plugins& plugins, const FlagValues& values);
-
-// Release 1's names.
-using Variant = Plugin;
-using Variants = Plugins;
-inline Plugins with_built_in_variants(const Plugins& extra = {}) {
-  return with_built_in_plugins(extra);
-}
-inline Plugins add_variants(GPT& model, const Plugins& plugins, const FlagValues& values) {
-  return add_plugins(model, plugins, values);
-}
+// Gives a GPT, or another stack, the stabiliser of each plugin that is switched on. A missing value
+// counts as its fallback. Returns the plugins that the model cannot be loaded without.
+Plugins add_plugins(Stack& stack, const Plugins& plugins, const FlagValues& values);
 
 }  // namespace clearhead

@@ -12,28 +12,28 @@ Stabiliser z_loss(double weight);
 
 // After each update, shrinks the weights of any head whose largest logit passed the threshold.
 // Needs a pass with statistics. Reports clipped_heads.
-Stabiliser qk_clip(const GPT& model, double threshold);
+Stabiliser qk_clip(const Stack& model, double threshold);
 
-// Gives each head's query weights a rate that falls as its key weights grow, and the reverse.
-// The model's present weights count as the start.
-Stabiliser quack(const GPT& model, double tau);
+// Gives each head's query weights a learning rate that falls as its key weights grow, and the
+// reverse. The model's present weights count as the start.
+Stabiliser quack(const Stack& model, double tau);
 
 // Multiplies each head's output, or each of its channels, by sigmoid(W x). Reports gate.
-Stabiliser attention_gate(const GPT& model, bool for_each_channel);
+Stabiliser attention_gate(const Stack& model, bool for_each_channel);
 
 // Gives each head a key with no value, whose logit is learned, or else is 0.
-Stabiliser attention_sinks(const GPT& model, bool learned);
+Stabiliser attention_sinks(const Stack& model, bool learned);
 
 // Uses each of the blocks' matrices as γ W / σ, where σ is its largest singular value.
-Stabiliser sigma_reparam(const GPT& model);
+Stabiliser sigma_reparam(const Stack& model);
 
 // Multiplies a row's logits by s · ln n, where it sees n keys and each head learns its s.
-Stabiliser scalable_softmax(const GPT& model);
+Stabiliser scalable_softmax(const Stack& model);
 
 // Multiplies q and k by √κ each, and so the logits by κ.
 Stabiliser scaled_queries_and_keys(double kappa);
 
-// μParam in its simple form: each linear layer's rate is multiplied by base_width / width.
+// μParam in its simple form: each linear layer's learning rate is multiplied by base_width / width.
 Stabiliser mup(const GPT& model, double base_width);
 
 // Rounds q and k to FP8 just before their product. Reports fp8_saturated and fp8_flushed.

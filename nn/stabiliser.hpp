@@ -1,6 +1,6 @@
-// A stabiliser changes how a GPT attends or trains, from outside it. Set the hooks that you need,
-// add any parameters, and give it to GPT::add_stabiliser. The built-in remedies in nn/remedies/
-// use nothing else.
+// A stabiliser changes how a stack of blocks attends or trains, from outside it. Set the hooks that
+// you need, add any parameters, and give it to add_stabiliser. The built-in remedies in
+// nn/remedies/ use nothing else.
 //
 // Any hook may report metrics, and a forward hook may add to the loss, through its Site or Pass.
 // No hook should read a tensor's values on the host: on a GPU the step is recorded and replayed.
@@ -13,12 +13,20 @@
 namespace clearhead {
 
 class GPT;
+class Stack;
 
+struct UpdateContext {
+  const Stack& stack;
+  Pass& pass;      // with the metrics of the step's batch
+  Tensor rate;     // the learning rate, 0-d
+  Tensor proceed;  // 0-d bool: false if the loss or a gradient is not finite
+};
+
+// The same, for a hook that needs the whole GPT.
 struct StepContext {
   const GPT& model;
-  Pass& pass;      // with the metrics of the step's batch
-  Tensor rate;     // 0-d
-  Tensor proceed;  // 0-d bool: false if the loss or a gradient is not finite
+  Pass& pass;
+  Tensor rate, proceed;
 };
 
 struct Stabiliser : Module {
@@ -26,15 +34,20 @@ struct Stabiliser : Module {
   // With a cache, only the new tokens' q and k pass through.
   std::function<void(Tensor& q, Tensor& k, const Site&)> on_queries_and_keys;
 
+  // The values, [batch, kv_heads, length, size], before they are cached or mixed.
+  std::function<Tensor(const Tensor& v, const Site&)> on_values;
+
   // [batch, heads, queries, keys], before the soft-cap and mask, and after the softmax. Setting
-  // either sends attention through its twin, which holds that whole matrix.
+  // either sends attention through its reference implementation, which holds that whole matrix.
   std::function<Tensor(const Tensor& logits, const Site&)> on_logits;
   std::function<Tensor(const Tensor& weights, const Site&)> on_weights;
 
-  // Sees the model's output logits when a loss is computed, and may add a term with add_loss.
+  // Sees a GPT's output logits when a loss is computed, and may add a term with add_loss.
   std::function<void(const Tensor& logits, Pass&)> on_output;
 
   // Runs under NoGrad after clipping, and must call `step`, which updates the weights.
+  // around_update works on any stack, and around_step on a GPT.
+  std::function<void(const UpdateContext&, const std::function<void()>& step)> around_update;
   std::function<void(const StepContext&, const std::function<void()>& step)> around_step;
 
   // Changing q, k, the logits or the options voids QK-Norm's bound, unless this says that it holds.
@@ -58,7 +71,8 @@ struct Stabiliser : Module {
 
   // Whether a model gives other logits with it than without.
   bool changes_forward() const {
-    return on_queries_and_keys || on_logits || on_weights || on_options || on_attended || on_weight;
+    return on_queries_and_keys || on_values || on_logits || on_weights || on_options ||
+           on_attended || on_weight;
   }
   // Whether a model that was saved with it can be loaded only with it.
   bool is_part_of_model() const { return changes_forward() || !parameters().empty(); }

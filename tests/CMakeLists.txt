@@ -11,7 +11,7 @@ file(GLOB sources CONFIGURE_DEPENDS
   tensor/*.cpp autograd/*.cpp nn/*.cpp lab/*.cpp compatibility/*_test.cpp)
 add_executable(clearhead_tests ${sources})
 target_link_libraries(clearhead_tests
-  PRIVATE clearhead_whole clearhead_test_main nlohmann_json::nlohmann_json)
+  PRIVATE clearhead_core_first clearhead clearhead_test_main nlohmann_json::nlohmann_json)
 target_compile_options(clearhead_tests PRIVATE -O0)
 set_target_properties(clearhead_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_compile_definitions(clearhead_tests PRIVATE
@@ -53,11 +53,6 @@ foreach(simd IN LISTS narrower)
   endforeach()
 endforeach()
 
-add_executable(release_1 compatibility/release_1.cpp)
-target_link_libraries(release_1 PRIVATE clearhead::clearhead clearhead_warnings)
-target_compile_options(release_1 PRIVATE -O0)
-add_test(NAME compatibility/release_1 COMMAND release_1)
-
 add_test(NAME layout COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layout_test.sh)
 
 add_subdirectory(cuda)
@@ -65,7 +60,7 @@ add_subdirectory(fuzz)
 
 # All that the tests need, if those labelled `slow` are left out.
 add_custom_target(clearhead_quick_tests)
-add_dependencies(clearhead_quick_tests clearhead_tests release_1 cuda_emulated_tests cuda_card_tests)
+add_dependencies(clearhead_quick_tests clearhead_tests cuda_emulated_tests cuda_card_tests)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/course)  # a handout leaves it out
   add_subdirectory(course)
   add_dependencies(clearhead_quick_tests course_tests)

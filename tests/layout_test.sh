@@ -3,14 +3,14 @@
 # one another by relative paths, and no library other than fmt.
 set -euo pipefail
 
-# The rooms of lab/. Each may include itself, and those in earlier rows.
-rows=('support' 'tokens records charts' 'data models' 'inference training' 'report runs checks'
+# The directories of lab/. Each may include itself, and those in earlier rows.
+rows=('support' 'tokens tasks charts' 'records' 'data models' 'inference training' 'report runs checks'
   'sweep claims logging' 'paper' 'cli')
 
 # A line for each include of one of our files: the includer, the file from the root, and as written.
 includes() {
   grep -rE '^#include ("|<(clearhead/)?(tensor|cuda|autograd|nn|lab|tests|examples)/.*\.hpp)' \
-    clearhead.hpp tensor cuda autograd nn lab examples |
+    clearhead.hpp core.hpp tensor cuda autograd nn lab examples |
     sed -E 's/:#include ["<]([^">]*).*/ \1/' | while read -r file written; do
     local path=${file%/*}/$written
     [[ $file == */* && -f $path ]] || path=$written
@@ -28,24 +28,24 @@ check_folders() {
   strays autograd 'tensor/|autograd/'
   strays nn 'tensor/|autograd/|nn/'
   strays examples 'examples/'
+  awk '$1 == "core.hpp" && $2 ~ "^lab/" { print $1 " includes " $2 }' <<<"$all"
   awk '$1 !~ "^tensor/cpu/" && $2 ~ "^tensor/cpu/" { print $1 " includes " $2 }' <<<"$all"
 }
 
-check_rooms() {
-  local allowed='tensor/|autograd/|nn/|cuda/cuda.hpp' row room entry
+check_parts() {
+  local allowed='tensor/|autograd/|nn/|cuda/cuda.hpp' row part entry
   for row in "${rows[@]}"; do
-    for room in $row; do strays "lab/$room" "$allowed|lab/$room/"; done
-    for room in $row; do allowed+="|lab/$room/"; done
+    for part in $row; do strays "lab/$part" "$allowed|lab/$part/"; done
+    for part in $row; do allowed+="|lab/$part/"; done
   done
   for entry in lab/*; do
-    [[ " ${rows[*]} CMakeLists.txt " == *" ${entry#lab/} "* ]] ||
-      grep -qs '^// The path that release' "$entry" || echo "$entry is in no room"
+    [[ " ${rows[*]} CMakeLists.txt " == *" ${entry#lab/} "* ]] || echo "$entry is in no row"
   done
 }
 
 check_public_headers() {
   local headers before=''
-  headers=$(echo clearhead.hpp && grep -rl '^// The path that release' autograd lab)
+  headers=clearhead.hpp
   while [[ $headers != "$before" ]]; do
     before=$headers
     headers=$(awk 'NF == 1 { known[$1]; print } NF == 3 && $1 in known { print $2 }' <<<"$before"$'\n'"$all" | sort -u)
@@ -57,7 +57,7 @@ check_public_headers() {
     done
 }
 
-check() { all=$(includes) && check_folders && check_rooms && check_public_headers; }
+check() { all=$(includes) && check_folders && check_parts && check_public_headers; }
 
 cd "$(dirname "$0")/.."
 found=$(check)
@@ -66,7 +66,7 @@ found=$(check)
 # The check must be able to fail.
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
-cp -R clearhead.hpp tensor cuda autograd nn lab examples "$copy"
+cp -R clearhead.hpp core.hpp tensor cuda autograd nn lab examples "$copy"
 cd "$copy"
 echo '#include "nn/gpt.hpp"' >>autograd/engine.cpp
 echo '#include <omp.h>' >>tensor/shape.hpp

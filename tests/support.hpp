@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-#include <clearhead.hpp>
+#include <clearhead/clearhead.hpp>
 #include <cmath>
 #include <cstdlib>
 

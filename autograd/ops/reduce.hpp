@@ -22,9 +22,4 @@ Tensor argmax(const Tensor& x, int64_t axis, bool keep = false);
 // Undoes broadcasting: sums x down to a shape that broadcasts to x's.
 Tensor sum_to(const Tensor& x, const Shape& shape);
 
-// Release 1's name.
-inline Tensor norm(const Tensor& x, const Axes& axes = {}, bool keep = false) {
-  return l2_norm(x, axes, keep);
-}
-
 }  // namespace clearhead

@@ -1,7 +1,7 @@
 # An answer is compiled into a small shared library, which check_answer loads. The checker holds all
-# of Clearhead, so that trying an answer links nothing large.
+# of the core, so that trying an answer links nothing large.
 add_executable(check_answer check_answer.cpp hints.cpp)
-target_link_libraries(check_answer PRIVATE clearhead_whole clearhead_warnings ${CMAKE_DL_LIBS})
+target_link_libraries(check_answer PRIVATE clearhead_core_first clearhead_warnings ${CMAKE_DL_LIBS})
 target_compile_options(check_answer PRIVATE -O0)
 set_target_properties(check_answer PROPERTIES ENABLE_EXPORTS ON)
 
@@ -24,10 +24,14 @@ add_custom_command(OUTPUT ${prelude}.gch
 add_custom_target(exercise_tools ALL DEPENDS ${prelude}.gch)
 add_dependencies(exercise_tools check_answer)
 
+if(NOT CLEARHEAD_LAB)
+  return()
+endif()
+
 # Every lesson and solution as one translation unit, which a linter reads in a tenth of the time.
 file(GLOB programs CONFIGURE_DEPENDS ../lessons/[0-9]*.cpp ../exercises/*.cpp)
 set(whole "#include <chrono>\n#include <set>\n#include <valarray>\n#include \"examples/course/checks.hpp\"\n")
-string(APPEND whole "#include \"examples/lessons/lesson.cpp\"  // NOLINT\n#define SOLUTION\n")
+string(APPEND whole "#include \"examples/lessons/lesson.cpp\"  // NOLINT\n#include \"examples/lessons/training.hpp\"\n#define SOLUTION\n")
 foreach(program IN LISTS programs)
   cmake_path(GET program STEM name)
   cmake_path(NORMAL_PATH program)

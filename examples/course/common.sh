@@ -12,7 +12,7 @@ say() { printf 'run: %s\n' "$*" >&2; }
 refuse() { say "$@" && exit 2; }
 
 # The tests set CLEARHEAD_BUILT: they run in a finished build, which ./run need not have made.
-build_target() { [[ -n ${CLEARHEAD_BUILT:-} ]] || CLEARHEAD_BUILD=$build "$root/run" build "$1"; }
+build_target() { [[ -n ${CLEARHEAD_BUILT:-} ]] || CLEARHEAD_BUILD=$build "$root/run" build-only "$1"; }
 
 require_number() {
   [[ $2 =~ ^[0-9]{1,18}$ ]] || refuse "$1 takes a whole number of up to 18 digits, not '$2'"

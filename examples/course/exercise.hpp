@@ -1,7 +1,7 @@
 // What an answer to an exercise includes. docs/api.md lists the ops that it can call.
 #pragma once
 
-#include <clearhead/clearhead.hpp>
+#include <clearhead/core.hpp>
 #include <cmath>
 
 namespace ch = clearhead;

@@ -11,7 +11,7 @@ out=$(realpath -m "$1")
 # What goes in is listed, so that history, answers and grades that lie in the checkout stay out.
 parts=()
 for part in .ci .clang-format .clang-tidy .gitignore CMakeLists.txt CMakePresets.json LICENSE \
-  README.md CONTRIBUTING.md environment.yml pyproject.toml clearhead.hpp mkdocs.yml run \
+  README.md CHANGELOG.md CONTRIBUTING.md environment.yml pyproject.toml clearhead.hpp core.hpp mkdocs.yml run \
   autograd bench cmake cuda docs examples lab nn site tensor tests; do
   [[ $out/ != "$(realpath -m "$root/$part")"/* ]] || refuse "the handout cannot go inside $part/"
   [[ ! -e $root/$part ]] || parts+=("$part")

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include <clearhead/clearhead.hpp>
+#include <clearhead/core.hpp>
 
 namespace course {
 

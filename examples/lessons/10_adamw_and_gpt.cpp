@@ -1,4 +1,6 @@
 // AdamW and the tiny GPT
+#include <clearhead/clearhead.hpp>
+
 #include "examples/lessons/lesson.hpp"
 
 void step_by_hand() {

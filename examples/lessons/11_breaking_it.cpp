@@ -1,5 +1,7 @@
 // Breaking it: logit drift and entropy collapse
-#include "examples/lessons/lesson.hpp"
+#include <clearhead/clearhead.hpp>
+
+#include "examples/lessons/training.hpp"
 
 double entropy_of(const Tensor& logits) {
   return -ch::sum(ch::softmax(logits) * ch::log_softmax(logits)).item();

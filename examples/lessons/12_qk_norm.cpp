@@ -1,5 +1,7 @@
 // Mending it: QK-Norm, its bound and its forms
-#include "examples/lessons/lesson.hpp"
+#include <clearhead/clearhead.hpp>
+
+#include "examples/lessons/training.hpp"
 
 Tensor logit_of(const Tensor& q, const Tensor& k) { return ch::sum(q * k) / std::sqrt(q.numel()); }
 

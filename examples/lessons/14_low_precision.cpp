@@ -54,7 +54,7 @@ void round_queries_and_keys() {
 
 void mix_precisions() {
   section("Mixed precision");
-  const ch::GPT model(small_gpt(ch::QKNormForm::rms));
+  const ch::GPT model({.layers = 2, .width = 64, .heads = 4, .mlp = 128});
   const Tensor windows = ch::randint(256, {4, 65}, ch::RandomKey(0));
   const Tensor table = model.parameters()[0].value;
   ch::Pass pass{.matmul_dtype = ch::DType::bf16};

@@ -1,7 +1,7 @@
 // What the lessons share: short ways to make a tensor, to print one, and to test a statement.
 #pragma once
 
-#include <clearhead/clearhead.hpp>
+#include <clearhead/core.hpp>
 #include <cmath>
 #include <numbers>
 
@@ -21,10 +21,3 @@ void show(std::string_view name, const Tensor& x);
 void claim(std::string_view statement, bool holds);
 void agree(std::string_view what, const Tensor& a, const Tensor& b, double tolerance = 1e-12);
 int exit_status();
-
-// Lesson 10's model and loop, for lessons 11 and 12. Prints a table of the run as it goes.
-struct Training {
-  double loss, max_logit, entropy, bound;  // at the end; with no QK-Norm the bound is infinite
-};
-ch::GPTConfig small_gpt(ch::QKNormForm qk_norm);
-Training train_and_watch(ch::QKNormForm qk_norm, double rate);

@@ -1,7 +1,7 @@
 # The checker links Clearhead. A student's code is compiled by stages.sh, and never does.
 file(GLOB sources CONFIGURE_DEPENDS checker/*.cpp)
 add_executable(check_stage ${sources} ../course/hints.cpp)
-target_link_libraries(check_stage PRIVATE clearhead_whole clearhead_warnings)
+target_link_libraries(check_stage PRIVATE clearhead_core_first clearhead clearhead_warnings)
 target_compile_options(check_stage PRIVATE -O0)
 set_target_properties(check_stage PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 file(GENERATE OUTPUT compiler.txt CONTENT "${CMAKE_CXX_COMPILER}\n")

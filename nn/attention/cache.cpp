@@ -19,9 +19,9 @@ int64_t KVCache::bytes() const {
   return total;
 }
 
-Tensor KVCache::extend(int64_t layer, const std::string& name, const Tensor& fresh) {
+Tensor KVCache::extend(const std::string& attention, const std::string& name, const Tensor& fresh) {
   require(!fresh.requires_grad(), "no gradient flows through a cache; decode under NoGrad");
-  Tensor& store = stores_[{layer, name}];
+  Tensor& store = stores_[{attention, name}];
   require(
       length_ == 0 || (store.defined() && store.shape().without(2) == fresh.shape().without(2) &&
                        store.dtype() == fresh.dtype() && store.device() == fresh.device()),

@@ -23,8 +23,8 @@ class KVCache {
   int64_t bytes() const;  // of the tokens held
 
   // Stores the new tokens' [batch, heads, new, size] after those held, and returns them all.
-  // Each layer names what it keeps: keys and values, or a latent vector.
-  Tensor extend(int64_t layer, const std::string& name, const Tensor& fresh);
+  // Each attention layer names itself, and what it keeps: keys and values, or a latent vector.
+  Tensor extend(const std::string& attention, const std::string& name, const Tensor& fresh);
   // Called once every layer has stored the new tokens.
   void advance(int64_t tokens) { length_ += tokens; }
 
@@ -34,7 +34,7 @@ class KVCache {
     std::swap(length_, other.length_);
   }
 
-  std::map<std::pair<int64_t, std::string>, Tensor> stores_;
+  std::map<std::pair<std::string, std::string>, Tensor> stores_;
   int64_t length_ = 0;
 };
 

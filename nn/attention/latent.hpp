@@ -15,7 +15,7 @@ namespace clearhead {
 
 class LatentAttention : public SelfAttention {
  public:
-  explicit LatentAttention(const GPTConfig& config, RandomKey key = next_key());
+  explicit LatentAttention(const AttentionLayerOptions& options, RandomKey key = next_key());
 
   // With a cache it keeps c and kR instead of keys and values, unless a stabiliser must see keys.
   Tensor forward(const Tensor& x, const AttentionCall& call) const override;
@@ -35,7 +35,6 @@ class LatentAttention : public SelfAttention {
   Tensor attend_absorbed(const Projections& parts, const AttentionCall& call) const;
   double scale() const;
 
-  GPTConfig config_;
   std::optional<RMSNorm> q_latent_norm_;  // absent with direct queries
   RMSNorm kv_latent_norm_;
   std::unique_ptr<QKNorm> content_norm_, rotary_norm_;

@@ -1,5 +1,6 @@
 #include "nn/attention/multi_head.hpp"
 
+#include <cmath>
 #include "autograd/anomaly.hpp"
 #include "nn/hooks.hpp"
 #include "nn/ops.hpp"
@@ -7,27 +8,25 @@
 
 namespace clearhead {
 
-MultiHeadAttention::MultiHeadAttention(const GPTConfig& config, RandomKey key)
-    : config_(config.resolved()), qk_norm_(make_qk_norm(config_)) {
-  const int64_t q_size = config_.heads * config_.head_size;
-  const int64_t kv_size = config_.kv_heads * config_.head_size;
+MultiHeadAttention::MultiHeadAttention(const AttentionLayerOptions& options, RandomKey key)
+    : SelfAttention(options), qk_norm_(make_qk_norm(options_)) {
+  const int64_t q_size = options_.heads * options_.head_size;
+  const int64_t kv_size = options_.kv_heads * options_.head_size;
   const std::vector<RowSlice> qkv = {{"q", q_size}, {"k", kv_size}, {"v", kv_size}};
-  qkv_ = add_matrix(qkv, config.width, GPTConfig::weight_deviation, key);
-  qkv_bias_ = add_bias(qkv, config.qkv_bias);
+  qkv_ = add_matrix(qkv, options.width, usual_deviation, key);
+  qkv_bias_ = add_bias(qkv, options.qkv_bias);
   add_module("qk_norm", *qk_norm_);
-  out_ = add_matrix({{"out", config.width}}, q_size, config.residual_deviation(), key);
-  out_bias_ = add_bias({{"out", config.width}}, config.out_bias);
+  out_ = add_matrix({{"out", options.width}}, q_size, options.output_deviation, key);
+  out_bias_ = add_bias({{"out", options.width}}, options.out_bias);
 }
 
 Tensor MultiHeadAttention::forward(const Tensor& x, const AttentionCall& call) const {
-  require(x.rank() == 3 && x.size(2) == config_.width,
-          "attention: needs an input [batch, length, {}], not {}", config_.width, x.shape());
-  const ModuleScope named("attention");
-  const hooks::Weights weight = {*this, "attention", call};
-  const int64_t heads = config_.heads, kv_heads = config_.kv_heads;
-  const Shape by_head = {x.size(0), x.size(1), heads + 2 * kv_heads, config_.head_size};
-  Tensors qkv =
-      split(reshape(linear(x, weight(qkv_), qkv_bias_), by_head), {heads, kv_heads, kv_heads}, 2);
+  require(x.rank() == 3 && x.size(2) == options_.width,
+          "attention: needs an input [batch, length, {}], not {}", options_.width, x.shape());
+  const char* name = call.source.defined() ? "cross" : "attention";
+  const ModuleScope named(name);
+  const hooks::Weights weight = {*this, name, call};
+  Tensors qkv = project(x, weight(qkv_), call.source);
   for (Tensor& part : qkv) part = transpose(part, 1, 2);
 
   const auto [q, k] = qk_norm_->forward({qkv[0], qkv[1]}, call.rotation);
@@ -35,18 +34,43 @@ Tensor MultiHeadAttention::forward(const Tensor& x, const AttentionCall& call) c
   return linear(join_heads(hooks::attended(attended, x, call)), weight(out_), out_bias_);
 }
 
+// q, k and v, each as [batch, length, heads, head_size]. One matmul makes all that share an input.
+Tensors MultiHeadAttention::project(const Tensor& x, const Tensor& weight,
+                                    const Tensor& source) const {
+  const int64_t heads = options_.heads, kv_heads = options_.kv_heads, size = options_.head_size;
+  const auto by_head = [size](const Tensor& y) {
+    return reshape(y, {y.size(0), y.size(1), y.size(2) / size, size});
+  };
+  if (!source.defined())
+    return split(by_head(linear(x, weight, qkv_bias_)), {heads, kv_heads, kv_heads}, 2);
+
+  require(source.rank() == 3 && source.size(0) == x.size(0) && source.size(2) == x.size(2),
+          "cross-attention: needs a source [{}, keys, {}], not {}", x.size(0), x.size(2),
+          source.shape());
+  const std::vector<int64_t> rows = {heads * size, 2 * kv_heads * size};
+  const Tensors w = split(weight, rows, 0),
+                b = qkv_bias_.defined() ? split(qkv_bias_, rows, 0) : Tensors(2);
+  const Tensors kv =
+      split(by_head(linear(source.to(x.dtype()), w[1], b[1])), {kv_heads, kv_heads}, 2);
+  return {by_head(linear(x, w[0], b[0])), kv[0], kv[1]};
+}
+
 Tensor MultiHeadAttention::logit_bound() const {
   const std::optional<Operand> bound = qk_norm_->bound();
-  return bound ? ones({config_.heads}, qkv_.dtype(), qkv_.device()) * *bound : Tensor();
+  return bound ? ones({options_.heads}, qkv_.dtype(), qkv_.device()) * *bound : Tensor();
 }
 
 std::vector<LogitPath> MultiHeadAttention::logit_paths() const {
-  return {{{"q", matrix_by_head("q", config_.heads), true},
-           {"k", matrix_by_head("k", config_.kv_heads), config_.kv_heads == config_.heads}}};
+  return {{{"q", matrix_by_head("q", options_.heads), true},
+           {"k", matrix_by_head("k", options_.kv_heads), options_.kv_heads == options_.heads}}};
 }
 
 QKNormAttention::QKNormAttention(int64_t d_model, int64_t heads, double eps, RandomKey key)
-    : attention_({.layers = 1, .width = d_model, .heads = heads, .eps = eps}, key),
+    : attention_({.width = d_model,
+                  .heads = heads,
+                  .eps = eps,
+                  .output_deviation = usual_deviation / std::sqrt(2.0)},
+                 key),
       head_size_(d_model / heads) {
   add_module("", attention_);
 }

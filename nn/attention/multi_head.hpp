@@ -5,17 +5,18 @@
 
 namespace clearhead {
 
-// Multi-head attention, with grouped queries where the config has fewer kv_heads than heads.
+// Multi-head attention, with grouped queries where there are fewer kv_heads than heads.
 class MultiHeadAttention : public SelfAttention {
  public:
-  explicit MultiHeadAttention(const GPTConfig& config, RandomKey key = next_key());
+  explicit MultiHeadAttention(const AttentionLayerOptions& options, RandomKey key = next_key());
 
   Tensor forward(const Tensor& x, const AttentionCall& call) const override;
   Tensor logit_bound() const override;
   std::vector<LogitPath> logit_paths() const override;
 
  private:
-  GPTConfig config_;
+  Tensors project(const Tensor& x, const Tensor& weight, const Tensor& source) const;
+
   Tensor qkv_, qkv_bias_;
   std::unique_ptr<QKNorm> qk_norm_;
   Tensor out_, out_bias_;

@@ -1,10 +1,10 @@
-// RoPE as a config asks for it. Our own model needs no more than rope_angles and rope.
+// RoPE as a layer's options ask for it. Our own model needs no more than rope_angles and rope.
 // Not part of the public header.
 #pragma once
 
 #include <map>
 
-#include "nn/config.hpp"
+#include "nn/attention/options.hpp"
 #include "nn/ops/rope.hpp"
 
 namespace clearhead {
@@ -14,7 +14,7 @@ class Rotations {
  public:
   Rotations(Tensor positions, int64_t text_length, DType dtype)
       : positions_(std::move(positions)), text_length_(text_length), dtype_(dtype) {}
-  const Rotation& of(const GPTConfig& layer);
+  const Rotation& of(const AttentionLayerOptions& layer);
 
  private:
   Tensor positions_;
@@ -23,7 +23,7 @@ class Rotations {
   std::map<std::pair<double, RopeScaling::Kind>, Rotation> made_;
 };
 
-// Turns the config's share of the channels, in its pairs.
-Tensor rotated(const Tensor& x, const Rotation& rotation, const GPTConfig& config);
+// Turns the layer's share of the channels, in its pairs.
+Tensor rotated(const Tensor& x, const Rotation& rotation, const AttentionLayerOptions& layer);
 
 }  // namespace clearhead

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "../../autograd/ops/binary.hpp"
-#include "../config.hpp"
 #include "../module.hpp"
 #include "../ops/rope.hpp"
+#include "options.hpp"
 
 namespace clearhead {
 
@@ -17,7 +17,7 @@ struct QueriesAndKeys {
 // The base is the form `none`.
 class QKNorm : public Module {
  public:
-  explicit QKNorm(const GPTConfig& config) : config_(config) {}
+  explicit QKNorm(const AttentionLayerOptions& layer) : layer_(layer) {}
 
   // Normalises and rotates, in the configured order. An undefined rotation means no RoPE.
   virtual QueriesAndKeys forward(const QueriesAndKeys& x, const Rotation& rotation) const;
@@ -32,10 +32,10 @@ class QKNorm : public Module {
   virtual QueriesAndKeys normalise_and_turn(const QueriesAndKeys& x,
                                             const Rotation& rotation) const;
 
-  GPTConfig config_;
+  AttentionLayerOptions layer_;
 };
 
-// The config must be resolved.
-std::unique_ptr<QKNorm> make_qk_norm(const GPTConfig& config);
+// The options must be resolved.
+std::unique_ptr<QKNorm> make_qk_norm(const AttentionLayerOptions& layer);
 
 }  // namespace clearhead

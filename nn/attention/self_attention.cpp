@@ -57,11 +57,12 @@ Tensor SelfAttention::matrix_by_head(const std::string& name, int64_t heads) con
 Tensor SelfAttention::attend(Tensor q, Tensor k, Tensor v, double scale,
                              const AttentionCall& call) {
   hooks::change_queries_and_keys(q, k, call);
+  v = hooks::values(std::move(v), call);
   q = q.to(v.dtype());  // an f32 gain may have widened them
   k = k.to(v.dtype());
-  if (KVCache* cache = call.site.pass.cache) {
-    k = cache->extend(call.site.layer, "keys", k);
-    v = cache->extend(call.site.layer, "values", v);
+  if (KVCache* cache = call.site.pass.cache; cache != nullptr && !call.source.defined()) {
+    k = cache->extend(call.site.name(), "keys", k);
+    v = cache->extend(call.site.name(), "values", v);
   }
   AttentionCall scaled = call;
   scaled.options.scale = scale;
@@ -75,9 +76,9 @@ Tensor SelfAttention::attend_to_logits(const Tensor& logits, const Tensor& v,
   return report_statistics(composed::attend(logits, v, call.options, edits_of(call)), call.site);
 }
 
-std::unique_ptr<SelfAttention> make_attention(const GPTConfig& config, RandomKey key) {
-  if (config.attention == AttentionKind::mla) return std::make_unique<LatentAttention>(config, key);
-  return std::make_unique<MultiHeadAttention>(config, key);
+std::unique_ptr<SelfAttention> make_attention(const AttentionLayerOptions& options, RandomKey key) {
+  if (options.kind == AttentionKind::mla) return std::make_unique<LatentAttention>(options, key);
+  return std::make_unique<MultiHeadAttention>(options, key);
 }
 
 }  // namespace clearhead

@@ -3,18 +3,23 @@
 
 #include <span>
 
-#include "../config.hpp"
 #include "../ops/attention.hpp"
 #include "../ops/rope.hpp"
 #include "../stabiliser.hpp"
+#include "options.hpp"
 
 namespace clearhead {
 
+// What a layer needs for one forward pass, besides its input.
 struct AttentionCall {
   Site site;
   Rotation rotation = {};  // undefined for no RoPE
   AttentionOptions options = {};
   std::span<const Stabiliser> stabilisers = {};
+  // For cross-attention: what the keys and values are made from, [batch, keys, width].
+  Tensor source = {};
+  std::string block = {};    // the name of the block, such as "decoder.1"
+  int64_t dropout_site = 0;  // the block's dropouts take the next three numbers
 };
 
 // A logit is a sum of products of weight matrices, such as (W_q x) · (W_k y). Each product is a
@@ -28,6 +33,9 @@ using LogitPath = std::vector<LogitFactor>;
 
 class SelfAttention : public Module {
  public:
+  explicit SelfAttention(const AttentionLayerOptions& options) : options_(options.resolved()) {}
+  const AttentionLayerOptions& options() const { return options_; }
+
   // From [batch, length, width] to the same.
   virtual Tensor forward(const Tensor& x, const AttentionCall& call) const = 0;
 
@@ -44,11 +52,13 @@ class SelfAttention : public Module {
 
   // Stabilisers, the cache, attention itself, and its metrics.
   static Tensor attend(Tensor q, Tensor k, Tensor v, double scale, const AttentionCall& call);
-  // The same from logits that are already made, through the twin.
+  // The same from logits that are already made, through the reference implementation.
   static Tensor attend_to_logits(const Tensor& logits, const Tensor& v, const AttentionCall& call);
+
+  AttentionLayerOptions options_;
 };
 
-// Of the kind that the config names.
-std::unique_ptr<SelfAttention> make_attention(const GPTConfig& config, RandomKey key);
+// Of the kind that the options name.
+std::unique_ptr<SelfAttention> make_attention(const AttentionLayerOptions& options, RandomKey key);
 
 }  // namespace clearhead

@@ -5,6 +5,7 @@
 #include "autograd/record.hpp"
 #include "nn/hooks.hpp"
 #include "nn/ops.hpp"
+#include "nn/sizes.hpp"
 #include "tensor/create.hpp"
 
 namespace clearhead {
@@ -23,20 +24,34 @@ Tensor among_largest(Tensor x, int64_t count) {
 
 }  // namespace
 
-Mixture::Mixture(const GPTConfig& config, RandomKey key)
-    : config_(config.experts),
-      router_(
-          add_matrix({{"router", config_.count}}, config.width, GPTConfig::weight_deviation, key)),
+ExpertsConfig ExpertsConfig::resolved(int64_t dense_size) const {
+  ExpertsConfig experts = *this;
+  require_size("experts", experts.count, ExpertsConfig::most);
+  fill_in(experts.size, "an expert's size", dense_size / 4);
+  require_size("groups of experts", experts.groups, experts.count);
+  require(experts.count % experts.groups == 0, "{} experts cannot be divided into {} groups",
+          experts.count, experts.groups);
+  require_size("chosen groups", experts.chosen_groups, experts.groups);
+  require_size("chosen experts", experts.chosen,
+               experts.count / experts.groups * experts.chosen_groups);
+  require(0 <= experts.shared && experts.shared <= ExpertsConfig::most && experts.dense_layers >= 0,
+          "there cannot be {} shared experts, or {} dense layers", experts.shared,
+          experts.dense_layers);
+  return experts;
+}
+
+Mixture::Mixture(int64_t width, MLPOptions expert, const ExpertsConfig& experts, RandomKey key)
+    : config_(experts.resolved(expert.hidden)),
+      router_(add_matrix({{"router", config_.count}}, width, usual_deviation, key)),
       choice_bias_(add_buffer("choice_bias", zeros({config_.count}))) {
-  GPTConfig expert = config;
-  expert.mlp = config_.size;
+  expert.hidden = config_.size;
   for (int64_t i = 0; i < config_.count; ++i) {
     const std::string name = fmt::format("experts.{}", i);
-    add_module(name, experts_.emplace_back(expert, key.fork(name), "mlp." + name));
+    add_module(name, experts_.emplace_back(width, expert, key.fork(name), "mlp." + name));
   }
-  expert.mlp = config_.size * config_.shared;
+  expert.hidden = config_.size * config_.shared;
   if (config_.shared > 0)
-    add_module("shared", shared_.emplace(expert, key.fork("shared"), "mlp.shared"));
+    add_module("shared", shared_.emplace(width, expert, key.fork("shared"), "mlp.shared"));
 }
 
 // The bias steers the choice, and not the weights. Only experts in the best groups can be chosen,

@@ -30,13 +30,12 @@ Stabiliser fp8_queries_and_keys(Fp8 format) {
 
 Plugin built_in::qk_precision() {
   return {.flags = {{.name = "qk-precision",
-                     .help = "round q and k to this just before their product",
+                     .help = "Round queries and keys to this format just before their product",
                      .choices = {"full", "fp8-e4m3", "fp8-e5m2"}}},
-          .make =
-              [](const GPT& /*model*/, const FlagValues& flags) {
-                return fp8_queries_and_keys(flags.at("qk-precision") == 1 ? Fp8::e4m3 : Fp8::e5m2);
-              },
-          .has_exact_gradient = false};
+          .has_exact_gradient = false,
+          .make_for_stack = [](const Stack& /*model*/, const FlagValues& flags) {
+            return fp8_queries_and_keys(flags.at("qk-precision") == 1 ? Fp8::e4m3 : Fp8::e5m2);
+          }};
 }
 
 }  // namespace clearhead

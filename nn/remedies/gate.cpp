@@ -5,21 +5,20 @@
 
 namespace clearhead {
 
-Stabiliser attention_gate(const GPT& model, bool for_each_channel) {
-  const GPTConfig& config = model.config();
-  const int64_t channels =
-      config.attention == AttentionKind::mla ? config.value_size : config.head_size;
-  const int64_t gates = for_each_channel ? channels : 1;
+Stabiliser attention_gate(const Stack& model, bool for_each_channel) {
   Stabiliser stabiliser;
   Tensors matrices;
-  for (int64_t layer = 0; layer < config.layers; ++layer) {
-    matrices.push_back(stabiliser.add_matrix({{std::to_string(layer), config.heads * gates}},
-                                             config.width, GPTConfig::weight_deviation,
-                                             RandomKey(model.seed()).fork("gate")));
+  for (const Stack::Attention& attention : model.attentions()) {
+    const AttentionLayerOptions& layer = attention.module.options();
+    const int64_t channels =
+        layer.kind == AttentionKind::mla ? layer.latent.value_size : layer.head_size;
+    matrices.push_back(stabiliser.add_matrix(
+        {{std::to_string(matrices.size()), layer.heads * (for_each_channel ? channels : 1)}},
+        layer.width, usual_deviation, RandomKey(model.seed()).fork("gate")));
   }
-  stabiliser.on_attended = [matrices, gates](const Tensor& attended, const Tensor& input,
-                                             const Site& site) {
-    const Shape by_head = {input.size(0), input.size(1), attended.size(1), gates};
+  stabiliser.on_attended = [matrices](const Tensor& attended, const Tensor& input,
+                                      const Site& site) {
+    const Shape by_head = {input.size(0), input.size(1), attended.size(1), -1};
     const Tensor gate =
         sigmoid(transpose(reshape(linear(input, matrices[site.layer]), by_head), 1, 2));
     if (site.pass.statistics)
@@ -30,12 +29,15 @@ Stabiliser attention_gate(const GPT& model, bool for_each_channel) {
 }
 
 Plugin built_in::gate() {
-  return {.flags = {{.name = "gate",
-                     .help = "multiply attention's output by sigmoid(W x)",
-                     .choices = {"none", "head", "channel"}}},
-          .make = [](const GPT& model, const FlagValues& flags) {
-            return attention_gate(model, flags.at("gate") == 2);
-          }};
+  return {
+      .flags =
+          {{.name = "gate",
+            .help =
+                "Multiply attention's output by sigmoid(W x), for each head or for each channel",
+            .choices = {"none", "head", "channel"}}},
+      .make_for_stack = [](const Stack& model, const FlagValues& flags) {
+        return attention_gate(model, flags.at("gate") == 2);
+      }};
 }
 
 }  // namespace clearhead

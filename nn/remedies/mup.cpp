@@ -21,11 +21,12 @@ Stabiliser mup(const GPT& model, double base_width) {
 }
 
 Plugin built_in::mup() {
-  return {
-      .flags = {{"mup", "scale linear layers' rates by this base width over the width; 0 for off"}},
-      .make = [](const GPT& model, const FlagValues& flags) {
-        return clearhead::mup(model, flags.at("mup"));
-      }};
+  return {.flags = {{"mup",
+                     "Multiply the linear layers' learning rate by this base width over the "
+                     "model's width; 0 turns it off"}},
+          .make = [](const GPT& model, const FlagValues& flags) {
+            return clearhead::mup(model, flags.at("mup"));
+          }};
 }
 
 }  // namespace clearhead

@@ -20,33 +20,41 @@ void shrink_heads(const std::vector<LogitPath>& paths, const Tensor& gamma) {
 
 }  // namespace
 
-Stabiliser qk_clip(const GPT& model, double threshold) {
-  const GPTConfig& config = model.config();
+Stabiliser qk_clip(const Stack& model, double threshold) {
   require(threshold > 0, "qk-clip needs a positive threshold, not {}", threshold);
-  require(config.qk_norm == QKNormForm::none,
-          "qk-clip shrinks W_q and W_k, which the qk-norm {} would undo; use it with qk-norm none",
-          name_of(config.qk_norm));
-  require(config.softcap == 0 || threshold < config.softcap,
-          "qk-clip at {} would never act: the softcap keeps every logit under {}", threshold,
-          config.softcap);
+  for (const Stack::Attention& attention : model.attentions()) {
+    const QKNormForm form = attention.module.options().qk_norm;
+    const double cap = attention.options.softcap;
+    require(
+        form == QKNormForm::none,
+        "qk-clip shrinks W_q and W_k, which the qk-norm {} would undo; use it with qk-norm none",
+        name_of(form));
+    require(cap == 0 || threshold < cap,
+            "qk-clip at {} would never act: the softcap keeps every logit under {}", threshold,
+            cap);
+  }
   Stabiliser stabiliser;
-  stabiliser.around_step = [threshold](const StepContext& context, const auto& step) {
+  stabiliser.around_update = [threshold](const UpdateContext& context, const auto& step) {
     step();
     const Tensor largest = context.pass.metric("max_logit");
     const Tensor clipped = logical_and(largest > threshold, context.proceed);
     const Tensor gamma = where(clipped, threshold / largest, 1);
-    int64_t layer = 0;
-    for (const Block& block : context.model.blocks()) {
-      shrink_heads(block.attention().logit_paths(), select(gamma, 0, layer++));
-    }
+    // The pass may also hold other stacks' rows.
+    const std::vector<std::string>& names = context.pass.metrics.at("max_logit").names;
+    int64_t row =
+        std::find(names.begin(), names.end(), context.stack.attentions()[0].name) - names.begin();
+    for (const Stack::Attention& attention : context.stack.attentions())
+      shrink_heads(attention.module.logit_paths(), select(gamma, 0, row++));
     context.pass.report("clipped_heads", sum(clipped));
   };
   return stabiliser;
 }
 
 Plugin built_in::qk_clip() {
-  return {.flags = {{"qk-clip", "shrink a head whose largest logit passes this; 0 for off"}},
-          .make = [](const GPT& model, const FlagValues& flags) {
+  return {.flags = {{"qk-clip",
+                     "QK-Clip: shrink the weights of a head whose largest logit passes this; 0 "
+                     "turns it off"}},
+          .make_for_stack = [](const Stack& model, const FlagValues& flags) {
             return clearhead::qk_clip(model, flags.at("qk-clip"));
           }};
 }

@@ -23,10 +23,12 @@ Stabiliser scaled_queries_and_keys(double kappa) {
 Plugin built_in::qk_scale() {
   return {
       .flags = {{"qk-scale",
-                 "with rms-fixed, force the logits to this many times their size; 0 for off", 2}},
-      .make = [](const GPT& model, const FlagValues& flags) {
+                 "Multiply the logits by this factor, to test large logits with --qk-norm "
+                 "rms-fixed; 0 turns it off",
+                 2}},
+      .make_for_stack = [](const Stack& model, const FlagValues& flags) {
         require(
-            model.config().qk_norm != QKNormForm::none,
+            model.attentions()[0].module.options().qk_norm != QKNormForm::none,
             "qk-scale sets the size of normalised queries and keys; use it with qk-norm rms-fixed");
         return scaled_queries_and_keys(flags.at("qk-scale"));
       }};

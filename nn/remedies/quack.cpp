@@ -34,10 +34,10 @@ void add_leverages(const LogitPath& path, const std::string& prefix,
   }
 }
 
-std::map<std::string, Leverage> leverages(const GPT& model) {
+std::map<std::string, Leverage> leverages(const Stack& model) {
   std::map<std::string, Leverage> all;
-  for (size_t layer = 0; layer < model.blocks().size(); ++layer) {
-    for (const LogitPath& path : model.blocks()[layer].attention().logit_paths()) {
+  for (size_t layer = 0; layer < model.attentions().size(); ++layer) {
+    for (const LogitPath& path : model.attentions()[layer].module.logit_paths()) {
       add_leverages(path, fmt::format("{}.", layer), all);
     }
   }
@@ -46,7 +46,7 @@ std::map<std::string, Leverage> leverages(const GPT& model) {
 
 }  // namespace
 
-Stabiliser quack(const GPT& model, double tau) {
+Stabiliser quack(const Stack& model, double tau) {
   require(tau > 0, "quack needs a positive factor, not {}", tau);
   Stabiliser stabiliser;
   NamedTensors at_start;
@@ -54,8 +54,8 @@ Stabiliser quack(const GPT& model, double tau) {
     at_start[name] = stabiliser.add_buffer(name, leverage.amount);
   }
   // Every optimizer's update is proportional to its rate, so scaling one scales the other.
-  stabiliser.around_step = [tau, at_start](const StepContext& context, const auto& step) {
-    const std::map<std::string, Leverage> now = leverages(context.model);
+  stabiliser.around_update = [tau, at_start](const UpdateContext& context, const auto& step) {
+    const std::map<std::string, Leverage> now = leverages(context.stack);
     NamedTensors before;
     for (const auto& [name, leverage] : now) before[name] = clone(leverage.weight);
     step();
@@ -68,10 +68,11 @@ Stabiliser quack(const GPT& model, double tau) {
 }
 
 Plugin built_in::quack() {
-  return {.flags = {{"quack", "QuacK's factor on the rates of W_q and W_k; 0 for off"}},
-          .make = [](const GPT& model, const FlagValues& flags) {
-            return clearhead::quack(model, flags.at("quack"));
-          }};
+  return {
+      .flags = {{"quack", "QuacK's factor on the learning rates of W_q and W_k; 0 turns it off"}},
+      .make_for_stack = [](const Stack& model, const FlagValues& flags) {
+        return clearhead::quack(model, flags.at("quack"));
+      }};
 }
 
 }  // namespace clearhead

@@ -6,16 +6,18 @@
 
 namespace clearhead {
 
-Stabiliser scalable_softmax(const GPT& model) {
-  const GPTConfig& config = model.config();
+Stabiliser scalable_softmax(const Stack& model) {
+  std::vector<AttentionOptions> layers;
+  for (const Stack::Attention& attention : model.attentions()) layers.push_back(attention.options);
   Stabiliser stabiliser;
-  const Tensor s =
-      stabiliser.add_parameter("gain", ones({config.layers, config.heads}), Role::gain);
+  const Tensor s = stabiliser.add_parameter("gain", ones(model.heads_shape()), Role::gain);
   // A row's factor folds into its query, so the tiled kernel needs no change.
-  stabiliser.on_queries_and_keys = [s, config](Tensor& q, Tensor& /*k*/, const Site& site) {
-    Tensor n = arange(q.size(2), DType::f64, q.device()) + (site.pass.first_position() + 1);
-    if (const int64_t window = config.of_layer(site.layer).window; window > 0)
-      n = minimum(n, window);
+  stabiliser.on_queries_and_keys = [s, layers](Tensor& q, Tensor& k, const Site& site) {
+    const AttentionOptions& layer = layers[site.layer];
+    Tensor n = layer.causal
+                   ? arange(q.size(2), DType::f64, q.device()) + (site.pass.first_position() + 1)
+                   : full({1}, static_cast<double>(k.size(2)), DType::f64, q.device());
+    if (layer.window > 0) n = minimum(n, layer.window);
     q = q * (reshape(select(s, 0, site.layer), {-1, 1, 1}) *
              unsqueeze(log(n), 1).to(arithmetic_dtype(q.dtype())));
   };
@@ -23,12 +25,14 @@ Stabiliser scalable_softmax(const GPT& model) {
 }
 
 Plugin built_in::scalable_softmax() {
-  return {.flags = {{.name = "scalable-softmax",
-                     .help = "multiply a row's logits by s ln(keys)",
-                     .is_switch = true}},
-          .make = [](const GPT& model, const FlagValues& /*flags*/) {
-            return clearhead::scalable_softmax(model);
-          }};
+  return {
+      .flags = {{.name = "scalable-softmax",
+                 .help =
+                     "Multiply each row's logits by s ln(number of keys), where each head learns s",
+                 .is_switch = true}},
+      .make_for_stack = [](const Stack& model, const FlagValues& /*flags*/) {
+        return clearhead::scalable_softmax(model);
+      }};
 }
 
 }  // namespace clearhead

@@ -18,13 +18,13 @@ void iterate(const Tensor& u, const Tensor& weight) {
 
 }  // namespace
 
-Stabiliser sigma_reparam(const GPT& model) {
+Stabiliser sigma_reparam(const Stack& model) {
   constexpr int first_iterations = 15;
   const NoGrad only_setting;
   Stabiliser stabiliser;
   NamedTensors gammas, directions;
   for (const Parameter& parameter : model.parameters()) {
-    if (parameter.role != Role::hidden || !parameter.name.starts_with("blocks.")) continue;
+    if (parameter.role != Role::hidden || !parameter.name.starts_with(model.name() + ".")) continue;
     for (const auto& [name, weight] : parameter.parts_of(parameter.value)) {
       const Tensor u =
           randn({1, weight.size(1)}, DType::f32, RandomKey(model.seed()).fork(name + ".u"))
@@ -41,21 +41,22 @@ Stabiliser sigma_reparam(const GPT& model) {
                                               const Site& /*site*/) {
     return weight * (gammas.at(name) / l2_norm(linear(directions.at(name), weight)));
   };
-  stabiliser.around_step = [directions](const StepContext& context, const auto& step) {
+  stabiliser.around_update = [directions](const UpdateContext& context, const auto& step) {
     step();
-    const NamedTensors weights = context.model.weights();
+    const NamedTensors weights = context.stack.weights();
     for (const auto& [name, u] : directions) iterate(u, weights.at(name));
   };
   return stabiliser;
 }
 
 Plugin built_in::sigma_reparam() {
-  return {.flags = {{.name = "sigma-reparam",
-                     .help = "use each matrix as gamma W / sigma(W)",
-                     .is_switch = true}},
-          .make = [](const GPT& model, const FlagValues& /*flags*/) {
-            return clearhead::sigma_reparam(model);
-          }};
+  return {
+      .flags = {{.name = "sigma-reparam",
+                 .help = "Divide each matrix by its largest singular value, and learn its scale",
+                 .is_switch = true}},
+      .make_for_stack = [](const Stack& model, const FlagValues& /*flags*/) {
+        return clearhead::sigma_reparam(model);
+      }};
 }
 
 }  // namespace clearhead

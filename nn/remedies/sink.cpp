@@ -6,8 +6,8 @@
 
 namespace clearhead {
 
-Stabiliser attention_sinks(const GPT& model, bool learned) {
-  const Tensor start = zeros({model.config().layers, model.config().heads});
+Stabiliser attention_sinks(const Stack& model, bool learned) {
+  const Tensor start = zeros(model.heads_shape());
   Stabiliser stabiliser;
   const Tensor logits = learned ? stabiliser.add_parameter("logits", start, Role::gain)
                                 : stabiliser.add_buffer("zeros", start);
@@ -20,9 +20,9 @@ Stabiliser attention_sinks(const GPT& model, bool learned) {
 
 Plugin built_in::sink() {
   return {.flags = {{.name = "sink",
-                     .help = "give each head one more logit, with no value",
+                     .help = "Give each head one more logit, whose value vector is zero",
                      .choices = {"none", "learned", "zero"}}},
-          .make = [](const GPT& model, const FlagValues& flags) {
+          .make_for_stack = [](const Stack& model, const FlagValues& flags) {
             return attention_sinks(model, flags.at("sink") == 1);
           }};
 }

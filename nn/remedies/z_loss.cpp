@@ -18,7 +18,7 @@ Stabiliser z_loss(double weight) {
 }
 
 Plugin built_in::z_loss() {
-  return {.flags = {{"z-loss", "add this times (ln Z)^2 of the output softmax to the loss"}},
+  return {.flags = {{"z-loss", "Add this weight times (ln Z)^2 of the output softmax to the loss"}},
           .make = [](const GPT& /*model*/, const FlagValues& flags) {
             return clearhead::z_loss(flags.at("z-loss"));
           }};

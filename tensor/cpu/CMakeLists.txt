@@ -2,7 +2,7 @@ file(GLOB cpu_sources CONFIGURE_DEPENDS *.cpp)
 add_library(clearhead_cpu OBJECT ${cpu_sources})
 target_compile_features(clearhead_cpu PRIVATE cxx_std_20)
 target_include_directories(clearhead_cpu PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(clearhead_cpu PRIVATE clearhead_warnings fmt::fmt hwy::hwy OpenMP::OpenMP_CXX)
+target_link_libraries(clearhead_cpu PRIVATE clearhead_warnings fmt::fmt hwy::hwy)
 # No kernel reads errno, and keeping it up to date would make every square root a call.
 target_compile_options(clearhead_cpu PRIVATE -fno-math-errno)
 # Under a sanitizer, Clang cannot vectorise the loops that ask for it.
@@ -10,15 +10,28 @@ target_compile_options(clearhead_cpu PRIVATE $<$<CXX_COMPILER_ID:Clang,AppleClan
 # AVX-512, AVX2, and the baseline, which on Arm is NEON. Each further target adds build time.
 target_compile_definitions(clearhead_cpu PRIVATE
   "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSE4|HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
-if(CLEARHEAD_ONLY_AVX2)
+if(CLEARHEAD_ONLY_AVX512 OR CLEARHEAD_ONLY_AVX2)
+  set(processor $<IF:$<BOOL:${CLEARHEAD_ONLY_AVX512}>,skylake-avx512,haswell>)
   set_source_files_properties(cpu_backend.cpp PROPERTIES
-    COMPILE_OPTIONS "-march=haswell;-maes" COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC)
+    COMPILE_OPTIONS "-march=${processor};-mtune=generic;-maes" COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC)
 endif()
 # Highway has its source include itself once for each target.
 set_source_files_properties(cpu_backend.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-target_sources(clearhead PRIVATE $<TARGET_OBJECTS:clearhead_cpu>)
-target_link_libraries(clearhead PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+target_sources(clearhead_core PRIVATE $<TARGET_OBJECTS:clearhead_cpu>)
+target_link_libraries(clearhead_core PRIVATE hwy::hwy)
+
+if(CLEARHEAD_OPENMP)
+  find_package(OpenMP COMPONENTS CXX)
+endif()
+if(NOT CLEARHEAD_OPENMP OR NOT OpenMP_CXX_FOUND)
+  message(STATUS "Building without OpenMP and oneDNN: the CPU kernels will use one thread")
+  target_compile_options(clearhead_cpu PRIVATE -fopenmp-simd -Wno-unknown-pragmas)
+  return()
+endif()
+target_link_libraries(clearhead_cpu PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(clearhead_core PRIVATE OpenMP::OpenMP_CXX)
+set(clearhead_has_openmp ON PARENT_SCOPE)
 
 # Not find_package: Debian's CMake configuration for oneDNN demands OpenCL.
 find_library(ONEDNN_LIBRARY dnnl)
@@ -26,7 +39,7 @@ find_path(ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp)
 if(CLEARHEAD_ONEDNN AND ONEDNN_LIBRARY AND ONEDNN_INCLUDE_DIR)
   target_compile_definitions(clearhead_cpu PRIVATE CLEARHEAD_HAS_ONEDNN)
   target_include_directories(clearhead_cpu SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})
-  target_link_libraries(clearhead PRIVATE ${ONEDNN_LIBRARY})
+  target_link_libraries(clearhead_core PRIVATE ${ONEDNN_LIBRARY})
 else()
   message(STATUS "Building without oneDNN: large matrix products will be slower")
 endif()

@@ -1,6 +1,6 @@
 #include "tensor/cpu/memory.hpp"
 
-#include <omp.h>
+#include "tensor/cpu/openmp.hpp"
 
 #include <cstdlib>
 

@@ -2,7 +2,7 @@
 
 #ifdef CLEARHEAD_HAS_ONEDNN
 
-#include <omp.h>
+#include "tensor/cpu/openmp.hpp"
 
 #include <array>
 #include <csignal>

@@ -1,6 +1,6 @@
 #include "tensor/cpu/parallel.hpp"
 
-#include <omp.h>
+#include "tensor/cpu/openmp.hpp"
 
 #include <algorithm>
 #include <exception>

@@ -1,6 +1,6 @@
 #include "tensor/threads.hpp"
 
-#include <omp.h>
+#include "tensor/cpu/openmp.hpp"
 
 #include <algorithm>
 #include <cstdlib>

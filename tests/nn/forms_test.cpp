@@ -108,7 +108,7 @@ TEST_CASE(
       module.forward(
           noise({4, length, 6}, seed),
           {{pass},
-           rope_angles(randint(100'000, {length}, key), model->config().rotary_size(), DType::f64),
+           rope_angles(randint(100'000, {length}, key), module.options().rotary_size(), DType::f64),
            {.causal = true},
            {&recorder, 1}});
 

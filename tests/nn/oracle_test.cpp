@@ -114,7 +114,7 @@ TEST_CASE("each attention form equals its model in transformers") {
     GPTConfig config = model.second;
     config.width = 16;
     config = config.resolved();
-    const Block block(config, RandomKey(0));
+    const Block block(config.block(0), RandomKey(0));
     const SelfAttention& module = block.attention();
     const NamedTensors expected = fixture("transformers", model.first);
     module.to(DType::f64);
@@ -123,7 +123,7 @@ TEST_CASE("each attention form equals its model in transformers") {
     Pass pass;
     AttentionCall call = {.site = {pass}};
     if (model.first != "swinv2") {
-      call.rotation = rope_angles(arange(9), config.rotary_size(), DType::f64);
+      call.rotation = rope_angles(arange(9), module.options().rotary_size(), DType::f64);
       call.options = {.causal = true, .softcap = config.softcap};
     }
     check_pass(expected, DType::f64, 1e-5,

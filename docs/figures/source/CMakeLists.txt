@@ -1,4 +1,4 @@
 add_executable(draw_figures EXCLUDE_FROM_ALL diagrams.cpp plots.cpp main.cpp)
-target_link_libraries(draw_figures PRIVATE clearhead_whole clearhead_warnings)
+target_link_libraries(draw_figures PRIVATE clearhead_core_first clearhead clearhead_warnings)
 target_compile_options(draw_figures PRIVATE -O0)
 set_target_properties(draw_figures PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <string>
+#include "../tensor/random.hpp"
+#include "../tensor/tensor.hpp"
 
 namespace clearhead {
 
@@ -16,5 +18,8 @@ std::string generate_stories(std::int64_t count = 4000, std::uint64_t seed = 0);
 //
 //   Ada wrote 48213. Ben typed 48213.
 std::string generate_copying_stories(std::int64_t count = 20000, std::uint64_t seed = 0);
+
+// A batch [count, length] of bytes, from random places in the text.
+Tensor random_sequences(std::string_view text, int64_t count, int64_t length, RandomKey key);
 
 }  // namespace clearhead

@@ -1,9 +1,10 @@
-#include "lab/data/stories.hpp"
+#include "nn/stories.hpp"
 
 #include <fmt/format.h>
 
 #include <array>
 
+#include "tensor/create.hpp"
 #include "tensor/random.hpp"
 
 namespace clearhead {
@@ -49,6 +50,18 @@ std::string generate_copying_stories(int64_t count, uint64_t seed) {
                         key.below(100'000, 2), names[typist]);
   }
   return text;
+}
+
+Tensor random_sequences(std::string_view text, int64_t count, int64_t length, RandomKey key) {
+  require(0 < length && length <= std::ssize(text), "a text of {} bytes has no sequence of {}",
+          text.size(), length);
+  std::vector<int64_t> ids;
+  for (int64_t i = 0; i < count; ++i) {
+    for (const unsigned char byte :
+         text.substr(key.below(std::ssize(text) - length + 1, i), length))
+      ids.push_back(byte);
+  }
+  return index_tensor(ids, {count, length});
 }
 
 }  // namespace clearhead

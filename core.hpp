@@ -1,0 +1,26 @@
+// Clearhead's core: tensors, reverse-mode autograd, layers and optimizers. Link clearhead::core.
+// Everything is in the namespace `clearhead`.
+#pragma once
+
+#include "autograd/anomaly.hpp"
+#include "autograd/engine.hpp"
+#include "autograd/gradcheck.hpp"
+#include "autograd/jacobian.hpp"
+#include "autograd/ops.hpp"
+#include "autograd/recompute.hpp"
+#include "autograd/record.hpp"
+#include "autograd/show_graph.hpp"
+#include "cuda/cuda.hpp"
+#include "nn/attention/latent.hpp"
+#include "nn/attention/multi_head.hpp"
+#include "nn/gpt.hpp"
+#include "nn/layers.hpp"
+#include "nn/ops.hpp"
+#include "nn/optim.hpp"
+#include "nn/remedies.hpp"
+#include "nn/stories.hpp"
+#include "tensor/create.hpp"
+#include "tensor/print.hpp"
+#include "tensor/profile.hpp"
+#include "tensor/safetensors.hpp"
+#include "tensor/threads.hpp"

@@ -1,4 +1,0 @@
-// The path that release 1 gave this header.
-#pragma once
-
-#include "../tokens/tokenizer.hpp"
