@@ -10,12 +10,26 @@ find_library(ONIGURUMA_LIBRARY onig REQUIRED)
 find_path(ONIGURUMA_INCLUDE_DIR oniguruma.h REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 
-clearhead_add_folders(lab/support lab/tokens lab/records lab/data lab/models lab/models/families)
-clearhead_add_folders(lab/training lab/inference lab/runs lab/sweep)
-clearhead_add_folders(lab/paper lab/logging)
-clearhead_add_folders(lab/report lab/charts)
-clearhead_add_folders(lab/checks lab/claims)
-clearhead_add_folders(lab/cli)
+set(clearhead_has_lab ON PARENT_SCOPE)
+add_library(clearhead STATIC)
+add_library(clearhead::clearhead ALIAS clearhead)
+set_target_properties(clearhead PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(clearhead
+  PUBLIC clearhead_core
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:clearhead_warnings>)
+
+# Tokenizing and reading data are the only loops here that a run waits for. Optimising the rest would
+# double the time of the first build, and gain nothing.
+clearhead_add_folders(clearhead lab/support lab/tokens lab/data)
+clearhead_add_folders(clearhead lab/records lab/models lab/models/families lab/tasks lab/training
+  lab/inference lab/runs lab/sweep lab/logging)
+clearhead_add_folders(clearhead lab/report lab/charts lab/paper)
+clearhead_add_folders(clearhead lab/cli lab/checks lab/claims)
+foreach(group records report cli)
+  set_source_files_properties(
+    ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/clearhead.dir/Unity/unity_lab_${group}_cxx.cxx
+    PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Og>)
+endforeach()
 
 # A report carries its styles and its script, so the command needs no files beside it.
 foreach(asset charts/assets/chart.css charts/assets/dark.css report/assets/page.css
@@ -28,12 +42,8 @@ endforeach()
 configure_file(${PROJECT_SOURCE_DIR}/cmake/assets.cpp.in assets.cpp @ONLY)
 target_sources(clearhead PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp)
 
-# Little in a report is worth optimising further, and -O2 takes half as long again to compile.
-set_source_files_properties(
-  ${PROJECT_BINARY_DIR}/CMakeFiles/clearhead.dir/Unity/unity_lab_report_cxx.cxx
-  TARGET_DIRECTORY clearhead PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # Reading flags is all that CLI11 and toml++ do, and optimising them would double their time to compile.
-set_source_files_properties(cli/parse.cpp cli/settings_file.cpp TARGET_DIRECTORY clearhead
+set_source_files_properties(cli/parse.cpp cli/settings_file.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 target_include_directories(clearhead SYSTEM PRIVATE
   ${TOMLPLUSPLUS_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR} ${ONIGURUMA_INCLUDE_DIR})
@@ -46,16 +56,16 @@ if(CLEARHEAD_MPI)
   find_package(MPI QUIET COMPONENTS CXX)
 endif()
 if(CLEARHEAD_MPI AND MPI_CXX_FOUND)
-  set_source_files_properties(training/ranks.cpp TARGET_DIRECTORY clearhead
+  set_source_files_properties(training/ranks.cpp
     PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS CLEARHEAD_HAS_MPI)
   target_link_libraries(clearhead PRIVATE MPI::MPI_CXX)
   set(clearhead_has_mpi ON PARENT_SCOPE)
 endif()
 
-# The command, or a user's own main that calls it with further variants.
+# The command, or a user's own main that calls it with further plugins and tasks.
 function(clearhead_add_command target source name)
   add_executable(${target} ${source})
-  target_link_libraries(${target} PRIVATE clearhead)
+  target_link_libraries(${target} PRIVATE clearhead_core_first clearhead)
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endfunction()

@@ -30,11 +30,8 @@ double width_in_ems(std::string_view character) {
 
 std::vector<std::string> characters_of(std::string_view text) {
   std::vector<std::string> characters;
-  for (const char byte : text) {
-    const bool continues = (byte & 0xC0) == 0x80;
-    if (!continues || characters.empty()) characters.emplace_back();
-    characters.back() += byte;
-  }
+  for (size_t at = 0; at < text.size(); at += characters.back().size())
+    characters.emplace_back(text.substr(at, end_of_character(text, at) - at));
   return characters;
 }
 

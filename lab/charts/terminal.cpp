@@ -14,7 +14,6 @@ namespace {
 
 constexpr int chart_rows = 9;
 constexpr int chart_columns = 66;
-constexpr size_t line_width = 80;
 
 // Orange and blue, which colour-blind readers can tell apart; the marks differ too.
 std::string mark(std::FILE* stream, size_t series) {
@@ -36,10 +35,6 @@ std::vector<double> column_heights(const StepSeries& series, size_t steps, bool 
     heights.push_back(logarithmic ? std::log10(average) : average);
   }
   return heights;
-}
-
-size_t letters_in(std::string_view text) {
-  return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
 }  // namespace
@@ -101,24 +96,25 @@ std::string duration_text(double seconds) {
 std::string table_text(const std::vector<std::vector<std::string>>& rows, size_t gap) {
   std::map<size_t, size_t> widths;
   for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], letters_in(row[i]));
+    for (size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], character_count(row[i]));
   }
   std::string text;
   for (const auto& row : rows) {
     for (size_t i = 0; i < row.size(); ++i)
-      text += row[i] + std::string(widths[i] - letters_in(row[i]) + gap, ' ');
+      text += row[i] + std::string(widths[i] - character_count(row[i]) + gap, ' ');
     text.erase(text.find_last_not_of(' ') + 1) += '\n';
   }
   return printable(text);
 }
 
-std::string wrapped(std::string_view text, size_t indent) {
+std::string wrapped(std::string_view text, size_t indent, size_t line_width) {
   std::string result(indent, ' ');
   size_t column = indent;
   while (!text.empty()) {
     const std::string_view word = text.substr(0, text.find(' '));
     text.remove_prefix(std::min(word.size() + 1, text.size()));
-    const size_t letters = letters_in(word);
+    const size_t letters = character_count(word);
     if (column > indent) {
       const bool fits = column + 1 + letters <= line_width;
       result += fits ? " " : "\n" + std::string(indent, ' ');

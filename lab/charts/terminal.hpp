@@ -25,6 +25,6 @@ std::string duration_text(double seconds);
 // With each column as wide as its widest cell.
 std::string table_text(const std::vector<std::vector<std::string>>& rows, size_t gap = 3);
 // Breaks lines at spaces, and indents them.
-std::string wrapped(std::string_view text, size_t indent = 0);
+std::string wrapped(std::string_view text, size_t indent = 0, size_t line_width = 80);
 
 }  // namespace clearhead::charts

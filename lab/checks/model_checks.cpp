@@ -30,6 +30,35 @@ void add_qk_norm_forms(std::vector<ModelCase>& table) {
 
 }  // namespace
 
+namespace {
+
+void randomise(const Module& model, uint64_t seed) {
+  model.to(DType::f64);
+  const NoGrad only_setting;
+  for (const Parameter& parameter : model.parameters()) {
+    const RandomKey key = RandomKey(seed).fork(parameter.name);
+    parameter.value += 0.4 * randn(parameter.value.shape(), DType::f64, key);
+  }
+}
+
+GradcheckResult check_weights(const Module& model, Device device, GradcheckOptions options,
+                              const std::function<Tensor(Pass&)>& loss) {
+  model.to(device);
+  Tensors weights;
+  for (const Parameter& parameter : model.parameters()) {
+    if (!parameter.value.requires_grad()) continue;
+    weights.push_back(parameter.value);
+    options.names.push_back(parameter.name);
+  }
+  const auto of_weights = [&](const Tensors& /*weights*/) {
+    Pass pass{.noise_counter = zeros({3}, DType::i64, device)};
+    return loss(pass);
+  };
+  return gradcheck(of_weights, weights, options);
+}
+
+}  // namespace
+
 std::vector<ModelCase> model_table(const Plugins& plugins) {
   std::vector<ModelCase> table;
   add_qk_norm_forms(table);
@@ -98,33 +127,26 @@ std::unique_ptr<GPT> randomised_model(const ModelCase& model, const Plugins& plu
                                       uint64_t seed) {
   auto gpt = std::make_unique<GPT>(configured(model.config, plugins, model.flags), seed);
   add_plugins(*gpt, plugins, model.flags);
-  gpt->to(DType::f64);
-  const NoGrad only_setting;
-  for (const Parameter& parameter : gpt->parameters()) {
-    const RandomKey key = RandomKey(seed).fork(parameter.name);
-    parameter.value += 0.4 * randn(parameter.value.shape(), DType::f64, key);
-  }
+  randomise(*gpt, seed);
   return gpt;
 }
 
 GradcheckResult check_model(const ModelCase& model, const Plugins& plugins, Device device,
                             GradcheckOptions options) {
   const std::unique_ptr<GPT> gpt = randomised_model(model, plugins);
-  gpt->to(device);
   const GPTConfig& config = gpt->config();
   const Tensor windows =
       randint(config.vocabulary, {2, config.context + 1}, RandomKey(1)).to(device);
-  Tensors weights;
-  for (const Parameter& parameter : gpt->parameters()) {
-    if (!parameter.value.requires_grad()) continue;
-    weights.push_back(parameter.value);
-    options.names.push_back(parameter.name);
-  }
-  const auto loss = [&](const Tensors& /*weights*/) {
-    Pass pass{.noise_counter = zeros({3}, DType::i64, device)};
-    return gpt->loss(windows, pass);
-  };
-  return gradcheck(loss, weights, options);
+  return check_weights(*gpt, device, std::move(options),
+                       [&](Pass& pass) { return gpt->loss(windows, pass); });
+}
+
+GradcheckResult check_task(Task& task, Device device) {
+  randomise(task.model(), 0);
+  Tensors batch = task.batch(0, 0);
+  for (Tensor& x : batch) x = (is_floating(x.dtype()) ? x.to(DType::f64) : x).to(device);
+  return check_weights(task.model(), device, {},
+                       [&](Pass& pass) { return task.loss(batch, pass); });
 }
 
 }  // namespace clearhead

@@ -1,8 +1,8 @@
-// Gradcheck of a whole GPT, small enough to nudge every weight.
+// Gradcheck of a whole model that is small enough to nudge every weight.
 #pragma once
 
 #include "autograd/gradcheck.hpp"
-#include "nn/plugin.hpp"
+#include "lab/tasks/task.hpp"
 
 namespace clearhead {
 
@@ -23,5 +23,8 @@ std::unique_ptr<GPT> randomised_model(const ModelCase& model, const Plugins& plu
 
 GradcheckResult check_model(const ModelCase& model, const Plugins& plugins, Device device,
                             GradcheckOptions options = {});
+
+// The same for a task's loss on its first batch. This changes the task's weights.
+GradcheckResult check_task(Task& task, Device device);
 
 }  // namespace clearhead

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lab/charts/terminal.hpp"
 #include "lab/claims/experiments.hpp"
 
 namespace clearhead {
@@ -16,7 +17,7 @@ RunSetup small_recipe(const MachineSettings& machine) {
   settings.steps = 400;
   settings.probe_every = 0;
   settings.machine = machine;
-  return settings.resolved();
+  return settings.with_data();
 }
 
 double mean_second_moment(const Optimizer& optimizer) {
@@ -56,24 +57,16 @@ Verdict verdict_of(std::initializer_list<bool> parts) {
 }
 
 std::string Table::text() const {
-  std::vector<std::string> lines(rows.size() + 1, "  ");
-  for (size_t column = 0; column < columns.size(); ++column) {
-    std::vector<std::string> cells = {columns[column]};
-    for (const std::vector<double>& row : rows)
-      cells.push_back(fmt::format("{:.4g}", row.at(column)));
-    size_t width = 0;
-    for (const std::string& cell : cells) width = std::max(width, cell.size());
-    for (size_t line = 0; line < lines.size(); ++line)
-      lines[line] += fmt::format("{:>{}}", cells[line], width + 2);
+  std::vector<std::vector<std::string>> lines = {columns};
+  for (const std::vector<double>& row : rows) {
+    lines.emplace_back();
+    for (const double number : row) lines.back().push_back(fmt::format("{:.4g}", number));
   }
-  std::string joined;
-  for (const std::string& line : lines) joined += line + "\n";
-  return joined;
+  for (std::vector<std::string>& line : lines) line[0].insert(0, "    ");
+  return charts::table_text(lines, 2);
 }
 
-Bench::Bench(const MachineSettings& machine)
-    : settings_(small_recipe(machine)),
-      corpus_(load_corpus({}, settings_.encoding, settings_.model.context)) {}
+Bench::Bench(const MachineSettings& machine) : settings_(small_recipe(machine)) {}
 
 const Bench::Run& Bench::run(QKNormForm form, double rate) {
   Run& run = runs_[{form, rate}];
@@ -82,7 +75,7 @@ const Bench::Run& Bench::run(QKNormForm form, double rate) {
   settings.model.qk_norm = form;
   settings.lr = rate;
   run.trainer = std::make_unique<Trainer>(settings);
-  run.summary = train(*run.trainer, corpus_, [&](int64_t /*step*/, const Measurements& measured) {
+  run.summary = train(*run.trainer, [&](int64_t /*step*/, const Measurements& measured) {
     run.history.push_back(measured);
     run.second_moments.push_back(mean_second_moment(run.trainer->optimizer()));
   });

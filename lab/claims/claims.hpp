@@ -30,6 +30,8 @@ struct Finding {
 class Bench {
  public:
   struct Run {
+    const GPT& model() const { return trainer->text()->gpt(); }
+
     std::unique_ptr<Trainer> trainer;
     RunSummary summary;
     std::vector<Measurements> history;
@@ -41,14 +43,13 @@ class Bench {
   // With warm-up and gradient clipping, as in the standard recipe.
   const Run& run(QKNormForm form, double rate);
   std::string describe_runs() const;
-  const Corpus& corpus() const { return corpus_; }
+  const Corpus& corpus() const { return settings_.corpus(); }
   Device device() const { return settings_.machine.device; }
   // Standard normal, in f64.
   Tensor random(const Shape& shape, uint64_t seed) const;
 
  private:
   RunSetup settings_;
-  Corpus corpus_;
   std::map<std::pair<QKNormForm, double>, Run> runs_;
 };
 

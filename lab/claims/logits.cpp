@@ -61,12 +61,13 @@ Finding logits_are_bounded(Bench& bench) {
   constexpr int64_t d = 32;
   const double root_d = std::sqrt(d);
   Finding finding = {
-      fmt::format("The form rms with d = {}, so √d = {:.3f}. Row 1: unit gains, and q = k, the "
-                  "worst case. Row 2: a gain "
-                  "of 3 on channel 0 of q and on its RoPE partner in k, which the rotation brings "
-                  "together. Row 3: {}, "
-                  "at the rate {}. The last two columns are √d·‖γ_q‖∞·‖γ_k‖∞ and √d·‖γ_q⊙γ_k‖∞.",
-                  d, root_d, bench.describe_runs(), high_rate),
+      fmt::format(
+          "The form rms with d = {}, so √d = {:.3f}. Row 1: unit gains, and q = k, the "
+          "worst case. Row 2: a gain "
+          "of 3 on channel 0 of q and on its RoPE partner in k, which the rotation brings "
+          "together. Row 3: {}, "
+          "at the learning rate {}. The last two columns are √d·‖γ_q‖∞·‖γ_k‖∞ and √d·‖γ_q⊙γ_k‖∞.",
+          d, root_d, bench.describe_runs(), high_rate),
       {{"row", "largest logit", "with gains", "tighter"}}};
   const auto add_row = [&](double measured, const QueriesAndKeys& gains) {
     finding.table.rows.push_back({static_cast<double>(finding.table.rows.size() + 1), measured,
@@ -87,7 +88,7 @@ Finding logits_are_bounded(Bench& bench) {
 
   const Trainer& trainer = *bench.run(QKNormForm::rms, high_rate).trainer;
   const Tensor by_layer =
-      amax(trainer.measure(bench.corpus().held_out_windows(0, 12), false).at("max_logit"), {1});
+      amax(trainer.measure({bench.corpus().held_out_windows(0, 12)}, false).at("max_logit"), {1});
   const NamedTensors weights = trainer.model().weights();
   const std::string prefix =
       fmt::format("blocks.{}.attention.qk_norm.", argmax(by_layer, 0).item());

@@ -58,14 +58,15 @@ Finding fp8_needs_qk_norm(Bench& bench) {
 
 // The claim holds if a real run's logits overflow without QK-Norm, and do not with it.
 Finding overflow_in(Bench& bench, const Rounding& round) {
-  Finding finding = {fmt::format("The held-out logits of {} at the rate {}, rounded to bf16. How "
-                                 "many overflow, and the percentage of "
-                                 "the softmax's weight that ends up on the wrong keys:",
-                                 bench.describe_runs(), high_rate),
-                     {{"QK-Norm", "max |logit|", "overflowed", "weight misplaced"}}};
+  Finding finding = {
+      fmt::format("The held-out logits of {} at the learning rate {}, rounded to bf16. How "
+                  "many overflow, and the percentage of "
+                  "the softmax's weight that ends up on the wrong keys:",
+                  bench.describe_runs(), high_rate),
+      {{"QK-Norm", "max |logit|", "overflowed", "weight misplaced"}}};
   const Tensor ids = slice(bench.corpus().held_out_windows(0, 8), 1, 0, -1).to(bench.device());
   for (const QKNormForm form : {QKNormForm::none, QKNormForm::rms}) {
-    const Tensor logits = attention_logits_of(bench.run(form, high_rate).trainer->model(), ids);
+    const Tensor logits = attention_logits_of(bench.run(form, high_rate).model(), ids);
     const Tensor rounded = round(logits), places = arange(ids.size(1), DType::i64, bench.device());
     const auto weights = [&](const Tensor& s) {
       return softmax(where(places <= unsqueeze(places, 1), s, -HUGE_VAL));

@@ -4,16 +4,20 @@
 
 #include "lab/claims/experiments.hpp"
 #include "lab/inference/patterns.hpp"
+#include "lab/records/head_watch.hpp"
+#include "lab/records/results.hpp"
 
 namespace clearhead::experiments {
 namespace {
 
 constexpr std::array tested_rates = {3e-3, 1e-2, 3e-2, high_rate};
 
-// A run that diverged has learned nothing.
 double final_loss(const Bench::Run& run) {
-  const double initial = run.history[0].at("loss").item();
-  return run.summary.diverged() ? initial : std::min(run.summary.val_loss, initial);
+  RunResult result;
+  result.status = run.summary.status_name();
+  result.val_loss = run.summary.val_loss;
+  result.untrained_loss = run.summary.initial_loss;
+  return result.capped_loss();
 }
 
 }  // namespace
@@ -39,7 +43,8 @@ Finding higher_rates_work(Bench& bench) {
   };
   finding.verdict = verdict_of({highest_good_rate(3) > highest_good_rate(1)});
   finding.reason = fmt::format(
-      "The highest rate that ends within 0.1 nats of the best run is {} without QK-Norm, and {} "
+      "The highest learning rate that ends within 0.1 nats of the best run is {} without QK-Norm, "
+      "and {} "
       "with it.",
       highest_good_rate(1), highest_good_rate(3));
   return finding;
@@ -50,9 +55,10 @@ Finding warmup_and_clipping_suffice(Bench& bench) {
   const Bench::Run& normalised = bench.run(QKNormForm::rms, high_rate);
   const RunSetup& settings = plain.trainer->settings();
   Finding finding = {
-      fmt::format("At the rate {}, with {} steps of warm-up and gradients clipped at {}: {}. v is "
-                  "AdamW's mean second moment over W_q and W_k.",
-                  high_rate, settings.warmup, settings.clip, bench.describe_runs()),
+      fmt::format(
+          "At the learning rate {}, with {} steps of warm-up and gradients clipped at {}: {}. v is "
+          "AdamW's mean second moment over W_q and W_k.",
+          high_rate, settings.warmup, settings.clip, bench.describe_runs()),
       {{"step", "max logit, none", "grad norm", "v", "max logit, rms", "grad norm", "v"}}};
   for (const size_t step : {1, 10, 20, 50, 100, 200, 400}) {
     if (step > std::min(plain.history.size(), normalised.history.size())) break;
@@ -74,13 +80,13 @@ Finding warmup_and_clipping_suffice(Bench& bench) {
 }
 
 Finding collapsed_heads_pick_sinks(Bench& bench) {
-  constexpr double collapsed_below = 0.5;
   Finding finding = {
-      fmt::format("Where the heads look in {} at the rate {} without QK-Norm. The percentage of "
-                  "each head's weight on the first token, on "
-                  "punctuation (full stops and line ends), on spaces, and on the query's own token "
-                  "or the one before. Under {} nats counts as collapsed.",
-                  bench.describe_runs(), high_rate, collapsed_below),
+      fmt::format(
+          "Where the heads look in {} at the learning rate {} without QK-Norm. The percentage of "
+          "each head's weight on the first token, on "
+          "punctuation (full stops and line ends), on spaces, and on the query's own token "
+          "or the one before. Under {} nats counts as collapsed.",
+          bench.describe_runs(), high_rate, sharp_entropy),
       {{"layer", "head", "entropy", "first", "punctuation", "spaces", "self or previous"}}};
   const Tensor ids = slice(bench.corpus().held_out_windows(0, 24), 1, 0, -1).to(bench.device());
   const Tensor key_ids = reshape(ids, {ids.size(0), 1, 1, ids.size(1)});
@@ -92,16 +98,15 @@ Finding collapsed_heads_pick_sinks(Bench& bench) {
 
   int collapsed = 0, settled = 0;
   double layer = 0;
-  for (const Tensor& p :
-       attention_patterns(bench.run(QKNormForm::none, high_rate).trainer->model(), ids)) {
+  for (const Tensor& p : attention_patterns(bench.run(QKNormForm::none, high_rate).model(), ids)) {
     const std::vector<double> entropy = by_head(-p * log(where(p == 0, 1, p)));
     const std::vector<double> on_either = by_head(p * logical_or(keys == 0, is_punctuation));
     for (size_t head = 0; head < entropy.size(); ++head) {
       std::vector<double> row = {layer, static_cast<double>(head), entropy[head]};
       for (const Tensor& place : places) row.push_back(std::round(100 * by_head(p * place)[head]));
       finding.table.rows.push_back(row);
-      collapsed += entropy[head] < collapsed_below ? 1 : 0;
-      settled += entropy[head] < collapsed_below && on_either[head] > 0.5 ? 1 : 0;
+      collapsed += entropy[head] < sharp_entropy ? 1 : 0;
+      settled += entropy[head] < sharp_entropy && on_either[head] > 0.5 ? 1 : 0;
     }
     ++layer;
   }

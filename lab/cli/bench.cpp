@@ -19,13 +19,13 @@ Tensor random_windows(const RunSetup& run, int64_t step) {
 }
 
 Measurements take_step(Trainer& trainer, int64_t step) {
-  return trainer.step(step, random_windows(trainer.settings(), step));
+  return trainer.step(step, {random_windows(trainer.settings(), step)});
 }
 
 double time_step(Trainer& trainer, int64_t step) {
   const Tensor windows = random_windows(trainer.settings(), step);
   const auto start = std::chrono::steady_clock::now();
-  trainer.step(step, windows);
+  trainer.step(step, {windows});
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
       .count();
 }
@@ -85,14 +85,16 @@ Json profile_rows(const Profile& profile, double steps) {
 }
 
 void print_profile(const Json& rows, bool of_kernels) {
-  print_result("\n{:<26}{:>6}{:>10}{:>8}{:>9}\n", "op", "calls", "ms", "share",
-               of_kernels ? "GB/s" : "GFLOP/s");
+  std::vector<std::vector<std::string>> lines = {
+      {"op", "calls", "ms", "share", of_kernels ? "GB/s" : "GFLOP/s"}};
   for (const Json& row : rows) {
     const double speed = row[of_kernels ? "gb_per_s" : "gflop_per_s"];
-    print_result("{:<26}{:>6.0f}{:>10.3f}{:>7.1f}%{}\n", row["op"].get<std::string>(),
-                 row["calls"].get<double>(), row["ms"].get<double>(),
-                 100 * row["share"].get<double>(), speed > 0 ? fmt::format("{:>9.0f}", speed) : "");
+    lines.push_back({row["op"], fmt::format("{:.0f}", row["calls"].get<double>()),
+                     fmt::format("{:.3f}", row["ms"].get<double>()),
+                     fmt::format("{:.1f}%", 100 * row["share"].get<double>()),
+                     speed > 0 ? fmt::format("{:.0f}", speed) : ""});
   }
+  print_result("\n{}", table_text(lines));
   if (!of_kernels)
     print_result("\nGFLOP/s counts matrix products. The other ops mostly wait for memory.\n");
 }
@@ -105,11 +107,12 @@ ExitStatus bench(Invocation& call) {
   int64_t repeats = 0;
   bool by_op = false, no_statistics = false;
   Settings table = {
-      whole_setting("repeats", repeats, {1, 1'000'000},
-                    "steps to time (at least five, and about two seconds' worth)"),
-      switch_setting("profile", by_op, "also show each op's time, GFLOP/s and share of the step"),
+      whole_setting(
+          "repeats", repeats, {1, 1'000'000},
+          "Number of steps to time (default: at least five, and about two seconds' worth)"),
+      switch_setting("profile", by_op, "Also show each op's time, GFLOP/s and share of the step"),
       switch_setting("no-statistics", no_statistics,
-                     "leave out max logit and entropy, to see their cost")};
+                     "Leave out the max logit and the entropy, to see what they cost")};
   append(table, settings.step_table());
   call.parse(table);
   if (!settings.family.empty()) {  // the flags are laid over it
@@ -165,7 +168,7 @@ ExitStatus bench(Invocation& call) {
         step_ms, times.size(), readable(tokens_per_s), device.peak_bytes() >> 20,
         device.description());
     if (ceiling > 0) {
-      print_result("Its matmuls and attention come to {:.0f}% of the ceiling, {:.0f} GFLOP/s.\n",
+      print_result("Its matmuls and attention come to {:.0f}% of the peak, {:.0f} GFLOP/s.\n",
                    100 * ceiling_share, ceiling / 1e9);
     }
     if (by_op) print_profile(rows, on_gpu);

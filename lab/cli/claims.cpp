@@ -10,8 +10,7 @@ ExitStatus claims(Invocation& call) {
   const std::vector<Claim> all = all_claims();
   int64_t only = 0;
   MachineSettings machine;
-  Settings table = {
-      whole_setting("NUMBER", only, {1, std::ssize(all)}, "one claim to test (all of them)")};
+  Settings table = {whole_setting("NUMBER", only, {1, std::ssize(all)}, "Test only this claim")};
   append(table, machine.table());
   call.parse(table);
   call.refuse_idle(machine.idle_flags());

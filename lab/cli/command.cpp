@@ -10,6 +10,7 @@
 
 #include "cuda/cuda.hpp"
 #include "lab/cli/verbs.hpp"
+#include "lab/tasks/registry.hpp"
 #include "tensor/threads.hpp"
 
 namespace clearhead {
@@ -24,12 +25,14 @@ struct Verb {
 
 constexpr std::array verbs = {
     Verb{"demo", cli::demo, "Train one model with QK-Norm and one without, and show what happens"},
-    Verb{"train", cli::train, "Train a model, and write its run folder", true},
-    Verb{"sweep", cli::sweep, "Train over the product of comma lists, and compare the runs", true},
-    Verb{"report", cli::report, "Draw runs or sweeps in one self-contained HTML page"},
+    Verb{"train", cli::train, "Train a model, and write its run directory", true},
+    Verb{"eval", cli::eval, "Score a model, a run or a sweep without training it"},
     Verb{"sample", cli::sample, "Continue a text with a trained model"},
+    Verb{"sweep", cli::sweep,
+         "Train every combination of comma-separated values, and compare the runs", true},
+    Verb{"report", cli::report, "Draw runs or sweeps in one self-contained HTML page"},
     Verb{"inspect", cli::inspect, "Diagnose a model's attention as it reads a text"},
-    Verb{"tokenize", cli::tokenize, "Print the token ids of a text"},
+    Verb{"tokenize", cli::tokenize, "Print the token ids of a text, or write them to a token file"},
     Verb{"gradcheck", cli::gradcheck,
          "Check every op, and whole models, against finite differences"},
     Verb{"claims", cli::claims, "Test thirteen things that are often said about QK-Norm"},
@@ -38,9 +41,9 @@ constexpr std::array verbs = {
 };
 
 void print_usage(std::FILE* stream) {
-  fmt::print(stream, "Usage: clearhead VERB [OPTIONS]\n\n");
+  fmt::print(stream, "Usage: clearhead SUBCOMMAND [OPTIONS]\n\n");
   for (const Verb& verb : verbs) fmt::print(stream, "  {:<11}{}\n", verb.name, verb.summary);
-  fmt::print(stream, "\n`clearhead VERB --help` lists a verb's options.\n");
+  fmt::print(stream, "\n`clearhead SUBCOMMAND --help` lists a subcommand's options.\n");
 }
 
 // The ranks on a machine share out its CPUs and its GPUs, and only the leader has results to print.
@@ -83,7 +86,7 @@ cli::ExitStatus dispatch(const std::vector<std::string>& words, const Plugins& e
     return verb.run(call);
   }
   const std::string hint = suggestion(words[0], names);
-  refuse("there is no verb \"{}\"{}", words[0], hint.empty() ? "; --help lists them" : hint);
+  refuse("there is no subcommand \"{}\"{}", words[0], hint.empty() ? "; --help lists them" : hint);
 }
 
 int report_failure(const std::exception& error, const Ranks& ranks) {
@@ -99,7 +102,7 @@ int report_failure(const std::exception& error, const Ranks& ranks) {
 
 }  // namespace
 
-int command_main(int argc, const char* const* argv, const Plugins& extra) {
+int command_main(int argc, const char* const* argv, const Plugins& extra, const TaskKinds& tasks) {
   std::signal(SIGXFSZ, SIG_IGN);  // so that a limit on file size is an error with a message
   // If a standard stream is closed, the next file to be opened would take its place, and its text.
   for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
@@ -108,6 +111,7 @@ int command_main(int argc, const char* const* argv, const Plugins& extra) {
   Ranks ranks;
   int status = cli::done;
   try {
+    register_tasks(tasks);
     status = dispatch({argv + std::min(argc, 1), argv + argc}, extra, ranks);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       throw Failure("cannot write to standard output");

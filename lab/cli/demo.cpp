@@ -19,11 +19,11 @@ struct DemoRun {
   Quiz quiz;
 };
 
-DemoRun run_one(RunSetup settings, QKNormForm form, const Corpus& corpus, const OutputFolder& out) {
+DemoRun run_one(RunSetup settings, QKNormForm form, const OutputFolder& out) {
   settings.model.qk_norm = form;
   const std::string name = form == QKNormForm::none ? "without QK-Norm" : "with QK-Norm";
   DemoRun run = {{name, {}}, {name, {}}, {name, {}}, {}, {}};
-  Trainer trainer(settings);
+  Trainer trainer(settings.with_data());
   const StepObserver progress = progress_display(fmt::format("{:<15}", name), settings.steps);
   const auto observe = [&](int64_t step, const Measurements& measured) {
     run.loss.values.push_back(measured.at("loss").item());
@@ -32,7 +32,7 @@ DemoRun run_one(RunSetup settings, QKNormForm form, const Corpus& corpus, const 
     progress(step, measured);
   };
   run.summary = out.naming_errors([&] {
-    return train_into(out / name_of(form), trainer, corpus,
+    return train_into(out / name_of(form), trainer,
                       {.should_stop = [](int64_t) { return stop_was_asked(); },
                        .observer = observe,
                        .write_page = write_own_report});
@@ -43,28 +43,29 @@ DemoRun run_one(RunSetup settings, QKNormForm form, const Corpus& corpus, const 
         fmt::format("stopped, and saved after step {}. To go on: ./run train --resume --out {}",
                     run.summary.steps, shell_word(out.named(out / name_of(form)))));
   }
-  if (!run.summary.diverged()) run.quiz = take_quiz(trainer.model());
+  if (!run.summary.diverged()) run.quiz = take_quiz(trainer.text()->gpt());
   return run;
 }
 
 // The fair question is whether QK-Norm is needed, or only a lower rate.
-double accuracy_at_lower_rate(RunSetup settings, const Corpus& corpus) {
+double accuracy_at_lower_rate(RunSetup settings) {
   settings.model.qk_norm = QKNormForm::none;
-  Trainer trainer(settings);
-  const RunSummary summary = train(
-      trainer, corpus, progress_display(fmt::format("{:<15}", "without, slower"), settings.steps),
-      [](int64_t) { return stop_was_asked(); });
+  Trainer trainer(settings.with_data());
+  const RunSummary summary =
+      train(trainer, progress_display(fmt::format("{:<15}", "without, slower"), settings.steps),
+            [](int64_t) { return stop_was_asked(); });
   if (summary.status == RunStatus::interrupted) throw Failure("stopped; the two runs are saved");
-  return summary.diverged() ? 0 : take_quiz(trainer.model()).accuracy;
+  return summary.diverged() ? 0 : take_quiz(trainer.text()->gpt()).accuracy;
 }
 
 std::string lower_rate_verdict(double rate, double accuracy) {
-  return fmt::format("At the lower rate {:g}, the model without QK-Norm gets {:.0f}% right{}.",
-                     rate, 100 * accuracy,
-                     accuracy >= 0.9
-                         ? ", so a lower rate saves it too: QK-Norm makes the rate matter less"
-                     : accuracy >= 0.3 ? ", so a lower rate helps it too"
-                                       : "");
+  return fmt::format(
+      "At the lower learning rate {:g}, the model without QK-Norm gets {:.0f}% right{}.", rate,
+      100 * accuracy,
+      accuracy >= 0.9
+          ? ", so a lower learning rate saves it too: QK-Norm makes the learning rate matter less"
+      : accuracy >= 0.3 ? ", so a lower learning rate helps it too"
+                        : "");
 }
 
 std::string what_happened_to(const DemoRun& run, std::string_view subject) {
@@ -149,7 +150,7 @@ ExitStatus demo(Invocation& call) {
   settings.schedule = ScheduleKind::linear;
   settings.stories = Stories::copy;
   settings.eval_windows = 256;
-  Settings table = {text_setting("out", out, "DIR", "where to write the two runs")};
+  Settings table = {text_setting("out", out, "DIR", "Directory to write the two runs to")};
   for (const Setting& setting : settings.table()) {
     if (setting.name == "steps" || setting.name == "lr" || setting.name == "seed" ||
         setting.name == "dtype") {
@@ -166,17 +167,16 @@ ExitStatus demo(Invocation& call) {
 
   const OutputFolder folder(out);
   catch_stop_signals();
-  const Corpus corpus = settings.resolved().read_corpus();
   print_note("{}\n",
              wrapped(fmt::format("Two tiny GPTs will learn to copy a number, from the same weights "
                                  "and batches, at the learning rate {}. "
                                  "One of them normalises its queries and keys.",
                                  settings.lr)));
-  const DemoRun without = run_one(settings, QKNormForm::none, corpus, folder);
-  const DemoRun with = run_one(settings, QKNormForm::rms, corpus, folder);
+  const DemoRun without = run_one(settings, QKNormForm::none, folder);
+  const DemoRun with = run_one(settings, QKNormForm::rms, folder);
   write_own_report(folder.path());
   settings.lr /= 10;
-  const double slower = accuracy_at_lower_rate(settings, corpus);
+  const double slower = accuracy_at_lower_rate(settings);
   const std::string explanation =
       fmt::format("{} {} {} {}", what_happened_to(without, "Without QK-Norm"),
                   what_happened_to(with, "With it"), comparison(without.summary, with.summary),

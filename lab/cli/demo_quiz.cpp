@@ -2,10 +2,10 @@
 
 #include <sstream>
 
-#include "lab/data/stories.hpp"
 #include "lab/inference/generate.hpp"
 #include "lab/inference/patterns.hpp"
 #include "nn/ops.hpp"
+#include "nn/stories.hpp"
 #include "tensor/create.hpp"
 
 namespace clearhead::cli {

@@ -5,6 +5,7 @@
 #include "lab/cli/verbs.hpp"
 #include "lab/records/machine.hpp"
 #include "lab/support/json_file.hpp"
+#include "lab/tasks/registry.hpp"
 
 namespace clearhead::cli {
 namespace {
@@ -20,6 +21,11 @@ ModelCase with_given_flags(ModelCase model, const FlagValues& given, const FlagV
     if (given.at(name) != fallbacks.at(name)) value = given.at(name);
   }
   return model;
+}
+
+std::vector<CheckResult> as_only_result(const GradcheckResult& result) {
+  return {
+      {rung_checks[0], result ? "" : result.message, std::abs(result.analytic - result.numeric)}};
 }
 
 constexpr std::array rung_keys = {"kernel", "plain_backward", "twin"};  // as in rung_checks
@@ -49,8 +55,8 @@ ExitStatus gradcheck(Invocation& call) {
   Setting::Words wanted;
   MachineSettings machine;
   FlagValues given;
-  Settings table = {
-      list_setting("NAMES", wanted, "", "only the checks whose names contain one of these")};
+  Settings table = {list_setting("NAMES", wanted, "",
+                                 "Run only the checks whose names contain one of these words")};
   append(table, machine.table());
   append(table, plugin_settings(call.plugins, given));
   const FlagValues fallbacks = given;
@@ -74,12 +80,15 @@ ExitStatus gradcheck(Invocation& call) {
     for (const auto& [flag, value] : model.flags) {
       if (is_wanted(model.name)) idle.erase(flag);
     }
-    checks.push_back(
-        {model.name, [&, chosen = with_given_flags(model, given, fallbacks)] {
-           const GradcheckResult result = check_model(chosen, call.plugins, machine.device);
-           return std::vector<CheckResult>{{rung_checks[0], result ? "" : result.message,
-                                            std::abs(result.analytic - result.numeric)}};
-         }});
+    checks.push_back({model.name, [&, chosen = with_given_flags(model, given, fallbacks)] {
+                        return as_only_result(check_model(chosen, call.plugins, machine.device));
+                      }});
+  }
+  for (const TaskKind& kind : registered_tasks()) {
+    if (!kind.make_smallest) continue;
+    checks.push_back({"task " + kind.name, [&] {
+                        return as_only_result(check_task(*kind.make_smallest(), machine.device));
+                      }});
   }
   std::erase_if(checks, [&](const NamedCheck& check) { return !is_wanted(check.name); });
   require(!checks.empty(), "no check has any of those names");

@@ -7,9 +7,9 @@
 #include "lab/inference/head_jobs.hpp"
 #include "lab/inference/patterns.hpp"
 #include "lab/models/checkpoint_series.hpp"
-#include "lab/models/side_files.hpp"
 #include "lab/models/weight_files.hpp"
 #include "lab/report/report.hpp"
+#include "lab/support/output_folder.hpp"
 #include "tensor/create.hpp"
 
 namespace clearhead::cli {
@@ -18,14 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* dump_mark = "clearhead_dump";
-
-void require_replaceable_dump(const std::string& path) {
-  if (!std::filesystem::exists(path) || std::filesystem::is_empty(path)) return;
-  const std::string advice =
-      path + " exists and is not a dump that inspect wrote, so it is not replaced";
-  require(reading(advice, [&] { return SafetensorsReader(path).metadata().contains(dump_mark); }),
-          "{}", advice);
-}
 
 void write_dump(const std::string& path, const GPT& model, const fs::path& folder,
                 const Window& ids) {
@@ -47,17 +39,18 @@ fs::path folder_with_tokenizer(const NamedModel& model) {
 struct Inspector {
   Settings table() {
     Settings table = {list_setting("MODEL", names, "",
-                                   "model folders, run folders, folders of checkpoint-N, or names "
+                                   "Model directories, runs, directories of checkpoint-N, or names "
                                    "in your Hugging Face cache")
                           .required()};
     append(table, text.table());
-    append(table,
-           {text_setting("report", page, "FILE.html",
-                         "draw the measures, and where each head looks in the first 64 tokens"),
-            text_setting("charts", charts, "DIR",
-                         "write each of those charts here, as SVG and as CSV"),
-            text_setting("dump", dump, "FILE",
-                         "write the logits, the loss and every gradient as safetensors")});
+    append(table, {text_setting("report", page, "FILE.html",
+                                "Draw the measurements in this HTML file, with where each head "
+                                "looks in the first 64 tokens"),
+                   text_setting("charts", charts, "DIR",
+                                "Write each chart to this directory, as SVG and as CSV"),
+                   text_setting(
+                       "dump", dump, "FILE",
+                       "Write the logits, the loss and every gradient to this safetensors file")});
     append(table, source.machine_table());
     return table;
   }
@@ -71,11 +64,7 @@ struct Inspector {
                                (is_drawn() && fs::exists(with_tokenizer / "tokenizer.json"));
     const Tokenizer tokenizer = has_tokenizer ? source.tokenizer_for(with_tokenizer) : Tokenizer();
     const std::optional<int64_t> end_token =
-        text.reads_file()
-            ? end_of_document(tokenizer, files_to_inherit({}, source.tokenizer.empty()
-                                                                  ? with_tokenizer
-                                                                  : fs::path(source.tokenizer)))
-            : std::nullopt;
+        text.reads_file() ? source.end_token_for(tokenizer, with_tokenizer) : std::nullopt;
     source.name = named.folder;
     const GPT model = source.load(plugins);
     const std::vector<Window> windows =
@@ -113,7 +102,9 @@ ExitStatus inspect(Invocation& call) {
   call.parse(inspector.table());
   inspector.text.check(call, !inspector.dump.empty());
   call.refuse_idle(inspector.source.machine.idle_flags(inspector.source.dtype == Precision::f32));
-  require_replaceable_dump(inspector.dump);
+  require_replaceable(inspector.dump, "--dump", [](const fs::path& path) {
+    return SafetensorsReader(path).metadata().contains(dump_mark);
+  });
   if (!inspector.page.empty()) require_replaceable_inspection(inspector.page);
 
   std::vector<NamedModel> models = find_models(inspector.names);

@@ -1,7 +1,5 @@
 #include "lab/cli/inspect_text.hpp"
 
-#include <sstream>
-
 #include "lab/data/data_files.hpp"
 #include "lab/records/run_settings.hpp"
 
@@ -13,25 +11,20 @@ constexpr int64_t usual_context = 2048, usual_tokens = 8192;
 // Far more than a token of any real text has.
 constexpr double bytes_for_a_token = 32;
 
-std::vector<int64_t> parse_ids(std::string list) {
-  std::replace(list.begin(), list.end(), ',', ' ');
-  std::vector<int64_t> ids;
-  std::istringstream words(list);
-  for (std::string word; words >> word;)
-    whole_setting("ids", ids.emplace_back(), {0}, "").set({word});
-  return ids;
-}
-
 }  // namespace
 
 Settings TextToInspect::table() {
-  Settings table = {text_setting("text", text_, "TEXT", "for the model to read"),
-                    text_setting("file", file_, "FILE", "or a file, read as --data is, in windows"),
-                    whole_setting("context", context_, {2, a_size.most},
-                                  "tokens in a window of the file (the model's, up to 2,048)"),
-                    whole_setting("eval-windows", eval_windows_, {0},
-                                  "read only so many; 0 for all (enough for 8,192 tokens)"),
-                    text_setting("ids", id_list_, "1,2,3", "or token ids")};
+  Settings table = {
+      text_setting("text", text_, "TEXT", "Text for the model to read"),
+      text_setting("file", file_, "FILE",
+                   "File or folder for the model to read, in any format that train takes"),
+      whole_setting(
+          "context", context_, {2, a_size.most},
+          "Sequence length into which the file is cut (default: the model's, up to 2,048)"),
+      whole_setting(
+          "eval-windows", eval_windows_, {0},
+          "Read only this many sequences; 0 reads all (default: enough for 8,192 tokens)"),
+      text_setting("ids", id_list_, "1,2,3", "Token ids for the model to read")};
   append(table,
          reading_settings(encoding_, options_.format, options_.text_field, options_.token_type));
   return table;
@@ -56,7 +49,7 @@ bool TextToInspect::needs_tokenizer() const {
 std::vector<Window> TextToInspect::windows(const Tokenizer& tokenizer,
                                            std::optional<int64_t> end_token,
                                            const GPTConfig& config, bool whole) {
-  if (!id_list_.empty()) return {parse_ids(id_list_)};
+  if (!id_list_.empty()) return {whole_numbers("ids", id_list_, {0})};
   if (file_.empty()) return {tokenizer.encode_prompt(text_)};
 
   const int64_t context = context_ > 0 ? context_ : std::min(config.longest_text(), usual_context);

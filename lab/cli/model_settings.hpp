@@ -1,14 +1,15 @@
-// What the verbs that take a MODEL share.
+// What the subcommands that take a MODEL share.
 #pragma once
 
 #include "lab/models/model_folder.hpp"
+#include "lab/models/side_files.hpp"
 #include "lab/records/run_settings.hpp"
 
 namespace clearhead::cli {
 
 inline Setting model_setting(std::string& name) {
   return text_setting("MODEL", name, "",
-                      "a model folder, a run folder, or a name in your Hugging Face cache")
+                      "A model directory, a run directory, or a name in your Hugging Face cache")
       .required();
 }
 
@@ -24,13 +25,20 @@ struct ModelSettings {
         text_setting(
             "tokenizer", tokenizer, "FILE",
             "Use this tokenizer.json, or this model's tokenizer, in place of the model's own"),
-        choice_setting("dtype", dtype, std::array{"f32", "bf16"}, "to compute in")};
+        choice_setting("dtype", dtype, std::array{"f32", "bf16"},
+                       "Precision of the weights and the arithmetic")};
     append(table, machine.table());
     return table;
   }
 
   Tokenizer tokenizer_for(const std::filesystem::path& folder) const {
     return load_tokenizer(tokenizer.empty() ? folder.string() : tokenizer);
+  }
+
+  std::optional<int64_t> end_token_for(const Tokenizer& tokens,
+                                       const std::filesystem::path& folder) const {
+    return end_of_document(tokens,
+                           files_to_inherit({}, tokenizer.empty() ? folder.string() : tokenizer));
   }
 
   GPT load(const Plugins& plugins) {

@@ -46,14 +46,17 @@ ExitStatus reproduce_paper(Invocation& call) {
   Setting::Words names, data;
   std::map<std::string, std::string> overrides;
   call.parse(
-      {list_setting("NAME", names, "", "only these experiments"),
-       text_setting("out", out, "DIR", "for the sweeps and the page; what is there is continued"),
-       text_setting("sweeps", files, "DIR", "the folder of TOML files, one for each sweep"),
-       list_setting("data", data, "FILE...", "to train on (the built-in stories)"),
-       text_setting("steps", overrides["steps"], "N", "in place of the files' own"),
-       text_setting("seed", overrides["seed"], "N,N...", "in place of the files' own"),
+      {list_setting("NAME", names, "", "Run only these experiments"),
+       text_setting("out", out, "DIR",
+                    "Directory for the sweeps and the report; what is already there is continued"),
+       text_setting("sweeps", files, "DIR", "Directory that has a TOML file for each sweep"),
+       list_setting("data", data, "FILE...", "Files to train on (default: built-in stories)"),
+       text_setting("steps", overrides["steps"], "N",
+                    "Number of optimizer steps, in place of the TOML files' own"),
+       text_setting("seed", overrides["seed"], "N,N...",
+                    "Random seeds, in place of the TOML files' own"),
        text_setting("threads", overrides["threads"], "N",
-                    "CPU threads in all (all that are available)")});
+                    "Number of CPU threads (default: all that are available)")});
   const std::vector<paper::Experiment> chosen = chosen_experiments(names);
   const auto file_of = [&](const paper::Experiment& experiment) {
     return (fs::path(files) / experiment.sweep).string() + ".toml";

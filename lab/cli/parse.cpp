@@ -5,6 +5,7 @@
 #include <iomanip>
 #include <sstream>
 
+#include "lab/charts/terminal.hpp"
 #include "lab/cli/settings_file.hpp"
 #include "lab/cli/verbs.hpp"
 
@@ -24,12 +25,28 @@ std::string default_text(const Setting& setting) {
       setting.get());
 }
 
+std::string help_of(const Setting& setting) {
+  std::string help =
+      charts::wrapped(setting.help + (setting.is_required ? " (required)" : ""), 0, 66);
+  help.pop_back();
+  return help;
+}
+
 CLI::Option* add_to(CLI::App& app, const Setting& setting) {
+  constexpr std::array headings = {"Common options",
+                                   "The task's own options",
+                                   "Data",
+                                   "Model",
+                                   "Attention and its stability",
+                                   "Optimizer and learning rate",
+                                   "Validation, checkpoints and logs",
+                                   "Hardware and memory"};
+  const char* heading = headings.at(static_cast<size_t>(setting.section));
   if (std::holds_alternative<bool>(setting.get()))
-    return app.add_flag("--" + setting.name)->description(setting.help);
+    return app.add_flag("--" + setting.name)->description(help_of(setting))->group(heading);
   CLI::Option* option =
       app.add_option(setting.is_positional() ? setting.name : "--" + setting.name);
-  option->description(setting.help + (setting.is_required ? " (required)" : ""));
+  option->description(help_of(setting))->group(heading);
   option->type_name(setting.placeholder)->default_str(default_text(setting));
   if (setting.is_list()) return option->expected(1, -1)->allow_extra_args()->take_all();
   return option->take_last();
@@ -67,12 +84,6 @@ std::string nearest_flag(const std::string& flag, const Settings& table) {
   return suggestion(flag, flags);
 }
 
-Setting::Words loose_values(const std::string& line) {
-  std::istringstream text(line);
-  const std::vector<CLI::ConfigItem> items = CLI::ConfigTOML().from_config(text);
-  return items.empty() ? Setting::Words() : items.back().inputs;
-}
-
 Setting::Words split_words(const std::string& line) {
   Setting::Words words;
   std::istringstream text(line);
@@ -89,14 +100,18 @@ void Invocation::refuse_idle(const IdleFlags& idle) const {
 }
 
 void Invocation::parse(Settings table) {
-  table.push_back(switch_setting("json", json, "print one JSON object on standard output"));
+  table.push_back(
+      switch_setting("json", json, "Print the result as one JSON object on standard output"));
   CLI::App app(summary, "clearhead " + verb);
   app.allow_extras();
+  app.set_help_flag("-h,--help", "Print this help, and exit")->group("Common options");
+  std::ranges::stable_sort(table, {}, &Setting::section);
   app.get_formatter()->column_width(34);
   const CLI::Option* config =
       app.add_option("--config")
+          ->group("Common options")
           ->type_name("FILE")
-          ->description("a TOML file of these settings, which flags override");
+          ->description("Read settings from this TOML file; flags override it");
   std::vector<const CLI::Option*> options;
   try {
     for (const Setting& setting : table) options.push_back(add_to(app, setting));
@@ -114,7 +129,7 @@ void Invocation::parse(Settings table) {
     const bool is_set =
         !words.empty() || std::count(in_file.begin(), in_file.end(), setting.name) > 0;
     if (is_set) given.insert(setting.name);
-    require(is_set || !setting.is_required, "{} needs {}: {}", verb, options[i]->get_name(),
+    require(is_set || !setting.is_required, "{} needs {}. {}", verb, options[i]->get_name(),
             setting.help);
   }
 }

@@ -9,11 +9,14 @@ ExitStatus report(Invocation& call) {
   Setting::Words folders;
   std::string out, charts, csv, events;
   call.parse(
-      {list_setting("DIR", folders, "", "runs, sweeps, or folders of them").required(),
-       text_setting("out", out, "FILE.html", "the page to write"),
-       text_setting("charts", charts, "DIR", "also write each chart here, as SVG and as CSV"),
-       text_setting("csv", csv, "FILE", "write every step, with a row for each number"),
-       text_setting("tensorboard", events, "FOLDER", "write every step as TensorBoard's events")});
+      {list_setting("DIR", folders, "", "Runs, sweeps, or directories that hold them").required(),
+       text_setting("out", out, "FILE.html", "Write the report to this HTML file"),
+       text_setting("charts", charts, "DIR",
+                    "Write each chart to this directory, as SVG and as CSV"),
+       text_setting("csv", csv, "FILE",
+                    "Write every step's metrics to this CSV file, with a row for each number"),
+       text_setting("tensorboard", events, "FOLDER",
+                    "Write every step's metrics to this directory as TensorBoard events")});
   require(
       call.json || !(out + charts + csv + events).empty(),
       "report needs --out: the page to write; or else --charts, --csv, --tensorboard or --json");

@@ -6,7 +6,6 @@
 #include "lab/cli/verbs.hpp"
 #include "lab/inference/generate.hpp"
 #include "lab/models/chat_template.hpp"
-#include "lab/models/side_files.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/support/text.hpp"
 
@@ -18,12 +17,15 @@ ExitStatus sample(Invocation& call) {
   options.seed = -1;
   ModelSettings source;
   Settings table = {
-      text_setting("prompt", prompt, "TEXT", "the text to continue"),
-      whole_setting("max-tokens", options.max_tokens, {0, 100'000'000}, "the most tokens to write"),
-      real_setting("temperature", options.temperature, {0}, "0 always takes the likeliest token"),
-      whole_setting("top-k", options.top_k, {0}, "choose among the k likeliest; 0 for no limit"),
+      text_setting("prompt", prompt, "TEXT", "Text for the model to continue"),
+      whole_setting("max-tokens", options.max_tokens, {0, 100'000'000},
+                    "Maximum number of new tokens"),
+      real_setting("temperature", options.temperature, {0},
+                   "Sampling temperature; 0 always takes the likeliest token"),
+      whole_setting("top-k", options.top_k, {0},
+                    "Sample only from the k likeliest tokens; 0 sets no limit"),
       real_setting("top-p", options.top_p, {0, 1},
-                   "choose among the fewest likeliest that add up to p"),
+                   "Sample only from the likeliest tokens whose probabilities add up to p"),
       whole_setting("seed", options.seed, {0},
                     "Random seed, which makes the text repeatable (default: a new one each time)")};
   append(table, source.table());
@@ -39,8 +41,7 @@ ExitStatus sample(Invocation& call) {
   const GPT model = source.load(call.plugins);
   options.end_tokens = load_end_tokens(source.name);
   if (options.end_tokens.empty() && !source.tokenizer.empty()) {
-    if (const auto end = end_of_document(tokenizer, files_to_inherit({}, source.tokenizer)))
-      options.end_tokens = {*end};
+    if (const auto end = source.end_token_for(tokenizer, {})) options.end_tokens = {*end};
   }
   if (options.seed < 0) {
     options.seed = std::random_device()();

@@ -1,17 +1,14 @@
-// --config FILE: TOML, in which a word may also go without its quotes.
+// The TOML file of --config.
 #pragma once
 
 #include "lab/records/setting.hpp"
 
 namespace clearhead::cli {
 
-// Lines such as `lr = 0.1` and `qk-norm = "none"`. Returns the names that it set.
+// Gives the table the file's values, and returns the names of the settings that it has.
 Setting::Words apply_config_file(const std::string& path, const Settings& table);
 
-// parse.cpp has these. The values of a line that is not TOML, such as `data = a.txt b.txt`, as
-// typed.
-Setting::Words loose_values(const std::string& line);
-// "; did you mean --steps?", or nothing.
+// "; did you mean --NAME?" for a mistyped flag, or nothing if no flag is near it.
 std::string nearest_flag(const std::string& flag, const Settings& table);
 
 }  // namespace clearhead::cli

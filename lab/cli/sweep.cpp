@@ -54,8 +54,8 @@ std::string state_of(const PlannedRun& run) {
   if (!run.summary) return "to do";
   const RunSummary& summary = *run.summary;
   if (summary.status == RunStatus::finished)
-    return fmt::format("val_loss {:.4f}, max logit {}", summary.val_loss,
-                       readable(summary.max_logit));
+    return fmt::format("val_loss {:.4f}{}, max logit {}", summary.val_loss,
+                       scores_text(summary.scores), readable(summary.max_logit));
   return fmt::format("{} after step {}", summary.status_name(), summary.steps);
 }
 
@@ -84,7 +84,8 @@ std::string spread_text(const Spread& spread, std::string (*number)(double)) {
   return number(spread.mean) + (spread.count > 1 ? " ± " + number(spread.deviation) : "");
 }
 
-std::vector<std::string> cells_for(const std::vector<const RunResult*>& runs) {
+std::vector<std::string> cells_for(const std::vector<const RunResult*>& runs,
+                                   const std::set<std::string>& scores) {
   std::vector<double> losses, logits;
   int diverged_count = 0, missing = 0;
   for (const RunResult* run : runs) {
@@ -99,6 +100,13 @@ std::vector<std::string> cells_for(const std::vector<const RunResult*>& runs) {
   }
   std::vector<std::string> cells = {spread_text(Spread::of(losses), three_decimals),
                                     spread_text(Spread::of(logits), readable)};
+  for (const std::string& name : scores) {
+    std::vector<double> values;
+    for (const RunResult* run : runs) {
+      if (run->scores.contains(name) && !run->diverged()) values.push_back(run->scores.at(name));
+    }
+    cells.push_back(spread_text(Spread::of(values), three_decimals));
+  }
   if (diverged_count > 0)
     cells.push_back(fmt::format("{} of {} diverged", diverged_count, runs.size()));
   if (missing > 0) cells.push_back(fmt::format("{} of {} not done", missing, runs.size()));
@@ -107,10 +115,12 @@ std::vector<std::string> cells_for(const std::vector<const RunResult*>& runs) {
 
 void show_results(const SweepResults& sweep) {
   Rows results = {{"variant", "learning rate", "val_loss", "max logit"}};
+  const std::set<std::string> scores = score_names(sweep);
+  results[0].insert(results[0].end(), scores.begin(), scores.end());
   for (const SweepVariant& variant : sweep.variants) {
     for (const auto& [rate, runs] : variant.runs) {
       results.push_back({variant.name, fmt::format("{:g}", rate)});
-      for (const std::string& cell : cells_for(runs)) results.back().push_back(cell);
+      for (const std::string& cell : cells_for(runs, scores)) results.back().push_back(cell);
     }
   }
   print_result("\n{}\n", table_text(results));
@@ -146,12 +156,16 @@ Json carry_out_sweep(Invocation& call, std::string& out) {
   const Settings checked = sweepable(scratch);
   Arm shared;
   Settings table = {
-      text_setting("out", out, "DIR", "the folder for the runs; a sweep there is continued")
+      text_setting("out", out, "DIR",
+                   "Directory for the runs; a sweep that is already there is continued")
           .required(),
-      list_setting("arm", arm_texts, "'NAME: FLAGS'", "a named recipe, laid over the other flags"),
-      switch_setting("dry-run", dry_run, "only list the runs, and estimate the time"),
-      whole_setting("jobs", jobs, {1, 1024}, "runs at a time (one for each thread)"),
-      whole_setting("threads", threads, {1, 1024}, "CPU threads in all (all that are available)")};
+      list_setting("arm", arm_texts, "'NAME: FLAGS'",
+                   "A named set of flags that override the others; repeat it to compare recipes"),
+      switch_setting("dry-run", dry_run, "Only list the runs and estimate their time"),
+      whole_setting("jobs", jobs, {1, 1024},
+                    "Number of runs to train at once (default: one for each thread)"),
+      whole_setting("threads", threads, {1, 1024},
+                    "Number of CPU threads (default: all that are available)")};
   append(table, shared.table(checked));
   call.parse(table);
 

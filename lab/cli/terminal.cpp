@@ -34,9 +34,10 @@ StepObserver progress_display(std::string label, int64_t steps) {
     const bool is_tenth = step * 10 / steps > (step - 1) * 10 / steps;
     if (!is_terminal(stderr) && !is_tenth && !is_last && !validated) return;
 
-    const std::string figures =
-        fmt::format("{}/{}  loss {:.3f}  max logit {}", step, steps, measured.at("loss").item(),
-                    readable(amax(measured.at("max_logit")).item()));
+    std::string figures =
+        fmt::format("{}/{}  loss {:.3f}", step, steps, measured.at("loss").item());
+    if (measured.contains("max_logit"))
+      figures += "  max logit " + readable(amax(measured.at("max_logit")).item());
     const std::string validation =
         validated ? fmt::format("  val {:.3f}", measured.at("val_loss").item()) : "";
     if (!is_terminal(stderr)) return print_note("{} {}{}\n", label, figures, validation);
@@ -73,6 +74,12 @@ void end_progress() {
 void warn_of_slow_bf16(const RunSetup& run) {
   if (run.dtype != Precision::bf16 || backend(run.machine.device).has_fast_bf16()) return;
   print_note("There are no bf16 instructions to use here, so bf16 will not be faster than f32.\n");
+}
+
+std::string scores_text(const Scores& scores) {
+  std::string text;
+  for (const auto& [name, score] : scores) text += fmt::format(", {} {:.4f}", name, score);
+  return text;
 }
 
 std::string shell_word(const std::string& text) {

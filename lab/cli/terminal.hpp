@@ -1,4 +1,4 @@
-// Progress bars, and what the verbs say alike.
+// Progress bars, and what the subcommands say alike.
 #pragma once
 
 #include <chrono>
@@ -27,6 +27,9 @@ void end_progress();
 
 // On standard error, if the run is in bf16 on a device that has no instructions for it.
 void warn_of_slow_bf16(const RunSetup& run);
+
+// Such as ", accuracy 0.9512". It is empty if there are no scores.
+std::string scores_text(const Scores& scores);
 
 // Quoted if need be, for a command that the user may paste.
 std::string shell_word(const std::string& text);

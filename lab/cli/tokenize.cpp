@@ -7,37 +7,30 @@
 #include "lab/models/side_files.hpp"
 #include "lab/support/byte_source.hpp"
 #include "lab/support/json_file.hpp"
+#include "lab/support/output_folder.hpp"
 #include "tensor/threads.hpp"
 
 namespace clearhead::cli {
-
-namespace {
-
-void require_free_name(const std::string& out) {
-  namespace fs = std::filesystem;
-  require(!fs::exists(fs::symlink_status(out)) || (fs::is_regular_file(out) && fs::is_empty(out)),
-          "{} already exists, and is never overwritten; remove it, or choose another --out", out);
-}
-
-}  // namespace
 
 ExitStatus tokenize(Invocation& call) {
   std::string model, file, text, out, encoding = "UTF-8";
   CorpusOptions options;
   int64_t threads = 0;
   Settings table = {
-      model_setting(model), text_setting("file", file, "FILE", "whose exact text to tokenize"),
-      text_setting("text", text, "TEXT", "in place of a file"),
-      text_setting("out", out, "FILE.bin",
-                   "write a token file; --file, or a folder, is then read as --data is"),
-      whole_setting("threads", threads, {1, 1024}, "CPU threads (all that are available)")};
+      model_setting(model), text_setting("file", file, "FILE", "File or folder to tokenize"),
+      text_setting("text", text, "TEXT", "Text to tokenize in place of a file"),
+      text_setting(
+          "out", out, "FILE.bin",
+          "Write a token file for training, in which each document has its start and end tokens"),
+      whole_setting("threads", threads, {1, 1024},
+                    "Number of CPU threads (default: all that are available)")};
   append(table, reading_settings(encoding, options.format, options.text_field, options.token_type));
   std::erase_if(table, [](const Setting& setting) { return setting.name == "token-type"; });
   call.parse(table);
   require(file.empty() != text.empty(), "tokenize needs either --file or --text");
   const Files files = file.empty() ? Files() : files_at({file});
   call.refuse_idle(idle_reading_flags(files, options.format));
-  if (!out.empty()) require_free_name(out);
+  if (!out.empty()) require_replaceable(out, "--out");
   require(!has_compressed_name(out) && unpacked_name(out).extension() != ".npy",
           "--out writes llm.c's layout without compression, so name the file .bin");
   if (threads > 0) set_thread_count(static_cast<int>(threads));
@@ -65,7 +58,7 @@ ExitStatus tokenize(Invocation& call) {
     ids.append_ids(0, ids.size(), all);
     return print_ids(all);
   }
-  require_free_name(out);  // again, since tokenizing may have taken minutes
+  require_replaceable(out, "--out");  // again, since tokenizing may have taken minutes
   std::filesystem::create_directories(std::filesystem::absolute(out).parent_path());
   write_token_file(out, ids);
   if (call.json) {

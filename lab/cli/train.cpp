@@ -16,11 +16,13 @@ struct TrainRequest {
   // The flags are laid over the settings that are there.
   void parse(Invocation& call) {
     Settings table = {
-        text_setting("out", out, "DIR", "the run folder to write").required(),
-        switch_setting("resume", resume, "continue the run in --out, with its own settings"),
-        text_setting("fork", fork, "DIR",
-                     "start from this run, or a checkpoint-N in it, with its settings"),
-        whole_setting("stop-after", stop_after, {1}, "save and stop after this step")};
+        text_setting("out", out, "DIR", "Directory to write the run to").required(),
+        switch_setting("resume", resume, "Continue the run in --out, with its own settings"),
+        text_setting(
+            "fork", fork, "DIR",
+            "Start a new run from this run, or from a checkpoint-N in it, with its settings"),
+        whole_setting("stop-after", stop_after, {1},
+                      "Save and stop after this step, without changing the schedule")};
     append(table, settings.table());
     call.parse(table);
   }
@@ -105,7 +107,7 @@ void require_data_in_place(const RunSetup& run, const Invocation& call) {
 // run does.
 void choose_reader(RunSetup& fork, const std::filesystem::path& parent) {
   try {
-    if (fork.read_data().hash() == read_run(parent).value("data_hash", "")) return;
+    if (fork.read_text().hash() == read_run(parent).value("data_hash", "")) return;
   } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): so it is not the parent's data
   }
   fork.first_format = run_format;
@@ -125,6 +127,8 @@ TrainRequest read_request(Invocation& call) {
         continues ? std::filesystem::path(request.out) : request.parent();
     const RunSetup recorded = run = read_run_setup(source, call.plugins);
     request.parse(call);
+    require(run.task == recorded.task, "--task cannot change: the run is of the task {}",
+            recorded.task);
     require(run.preset == recorded.preset,
             "--preset cannot change: the run's weights have their sizes");
     keep_recorded_sources(run, recorded);
@@ -134,7 +138,7 @@ TrainRequest read_request(Invocation& call) {
     if (const auto saved = source / (continues ? "model" : request.checkpoint());
         std::filesystem::exists(saved))
       run.initial_folder = continues ? "" : saved;
-  } else if (!run.init.empty() || !run.tokenizer.empty() || !run.family.empty()) {
+  } else if (!run.is_text() || !run.init.empty() || !run.tokenizer.empty() || !run.family.empty()) {
     run.read_sources();
     request.parse(call);
   }
@@ -143,11 +147,11 @@ TrainRequest read_request(Invocation& call) {
   return request;
 }
 
-void introduce(const Trainer& trainer, const Corpus& corpus) {
+void introduce(const Trainer& trainer) {
   const RunSetup& run = trainer.settings();
   print_note(
-      "Training {} parameters on {} tokens, on {}{}\n", trainer.model().parameter_count(),
-      corpus.size(),
+      "Training {} parameters on {}, on {}{}\n", trainer.model().parameter_count(),
+      run.is_text() ? fmt::format("{} tokens", run.corpus().size()) : "the task " + run.task,
       trainer.ranks().count() > 1 ? fmt::format("{} ranks of ", trainer.ranks().count()) : "",
       backend(run.machine.device).description());
   if (run.initial_config)
@@ -156,11 +160,11 @@ void introduce(const Trainer& trainer, const Corpus& corpus) {
   warn_of_slow_bf16(run);
   // A forward pass is about a third of a step.
   if (run.eval_windows == 0 &&
-      corpus.held_out_count() > 3 * run.batch * std::max<int64_t>(run.steps, 1000)) {
+      trainer.validation_size() > 3 * run.batch * std::max<int64_t>(run.steps, 1000)) {
     print_note(
-        "Validating on all {} held-out windows will take longer than training; "
+        "Validating on all {} validation sequences will take longer than training; "
         "--eval-windows takes fewer.\n",
-        corpus.held_out_count());
+        trainer.validation_size());
   }
 }
 
@@ -169,14 +173,15 @@ void print_outcome(const RunSummary& summary, const std::string& out) {
   switch (summary.status) {
     case RunStatus::finished:
       return print_result(
-          "val_loss {:.4f}{}{}, max logit {}, in {:.1f} s. See {}/report.html\n", summary.val_loss,
+          "val_loss {:.4f}{}{}{}, max logit {}, in {:.1f} s. See {}/report.html\n",
+          summary.val_loss,
           std::isfinite(summary.val_bits_per_byte)
               ? fmt::format(" ({:.3f} bits a byte)", summary.val_bits_per_byte)
               : "",
           std::isfinite(summary.initial_val_loss)
               ? fmt::format(", from {:.4f} before training", summary.initial_val_loss)
               : "",
-          readable(summary.max_logit), summary.seconds, out);
+          scores_text(summary.scores), readable(summary.max_logit), summary.seconds, out);
     case RunStatus::diverged: return print_result("The run diverged. See {}/report.html\n", out);
     case RunStatus::interrupted:
       return print_result("Saved after step {}. To go on: ./run train --resume --out {}\n",
@@ -189,18 +194,16 @@ void print_outcome(const RunSummary& summary, const std::string& out) {
 ExitStatus train(Invocation& call) {
   const TrainRequest request = read_request(call);
   require_enough_memory(request.settings.resolved());
-  const Corpus data = request.settings.read_data();
-  const RunSetup settings = request.settings.resolved_for(data);
-  const Corpus corpus = data.with_context(settings.model.context);
+  const RunSetup settings = request.settings.with_data();
   Trainer trainer(settings);
   catch_stop_signals();
-  if (call.ranks.leads()) introduce(trainer, corpus);
+  if (call.ranks.leads()) introduce(trainer);
 
   const auto should_stop = [&](int64_t steps_done) {
     return stop_was_asked() || (request.stop_after > 0 && steps_done >= request.stop_after);
   };
   const RunSummary summary =
-      train_into(request.out, trainer, corpus,
+      train_into(request.out, trainer,
                  {.resume = request.resume,
                   .fork = request.parent(),
                   .should_stop = should_stop,

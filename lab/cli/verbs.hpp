@@ -1,4 +1,4 @@
-// Each verb binds its settings, parses the command line into them, and does its job.
+// Each subcommand binds its settings, parses the command line into them, and does its job.
 #pragma once
 
 #include <set>
@@ -38,6 +38,7 @@ nlohmann::json carry_out_sweep(Invocation& call, std::string& out);
 
 ExitStatus demo(Invocation& call);
 ExitStatus train(Invocation& call);
+ExitStatus eval(Invocation& call);
 ExitStatus sweep(Invocation& call);
 ExitStatus report(Invocation& call);
 ExitStatus sample(Invocation& call);

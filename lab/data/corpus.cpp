@@ -5,8 +5,8 @@
 #include <fmt/ranges.h>
 #include "lab/data/data_files.hpp"
 #include "lab/data/documents.hpp"
-#include "lab/data/stories.hpp"
 #include "lab/data/token_file.hpp"
+#include "nn/stories.hpp"
 #include "tensor/create.hpp"
 
 namespace clearhead {

@@ -1,5 +1,6 @@
 #include "lab/data/documents.hpp"
 
+#include <numbers>
 #include "lab/data/plain_text.hpp"
 #include "lab/support/host_memory.hpp"
 #include "lab/support/json_file.hpp"
@@ -61,6 +62,21 @@ Frame frame_of(const Tokenizer& tokenizer, const CorpusOptions& options) {
   if (options.end_token && (frame.closing.empty() || frame.closing.back() != *options.end_token))
     frame.closing.push_back(*options.end_token);
   return frame;
+}
+
+double bits_per_byte(double loss, const Corpus& corpus, int64_t first, int64_t count,
+                     const Tokenizer& tokenizer, std::optional<int64_t> end_token) {
+  if (tokenizer.is_bytes()) return loss / std::numbers::ln2;
+  const Frame frame = frame_of(tokenizer, {end_token});
+  constexpr int64_t at_once = 1 << 16;
+  double bytes = 0;
+  for (int64_t done = 0; done < count; done += at_once) {
+    for (const int64_t id : corpus.ids(first + done, std::min(at_once, count - done))) {
+      if (std::ranges::count(frame.opening, id) + std::ranges::count(frame.closing, id) == 0)
+        bytes += static_cast<double>(tokenizer.bytes_of(id).size());
+    }
+  }
+  return loss / std::numbers::ln2 * static_cast<double>(count) / bytes;
 }
 
 Documents read_documents(const Files& files, const std::string& encoding,

@@ -17,6 +17,12 @@ struct Frame {
 // The tokenizer's own frame, as `transformers` adds it, and then the end token.
 Frame frame_of(const Tokenizer& tokenizer, const CorpusOptions& options);
 
+// Turns a loss in nats per token, over `count` tokens from `first`, into bits per byte of their
+// text. Unlike the loss, that can be compared between tokenizers. A frame's tokens stand for no
+// text.
+double bits_per_byte(double loss, const Corpus& corpus, int64_t first, int64_t count,
+                     const Tokenizer& tokenizer, std::optional<int64_t> end_token);
+
 struct Documents {
   std::string text;
   std::vector<size_t> starts;  // in bytes, of each document but the first

@@ -6,8 +6,6 @@
 namespace clearhead {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr const char* token_file =
     "a file of token ids; name it .bin, or give --data-format tokens";
 constexpr const char* json_lines =
@@ -62,8 +60,7 @@ void append_plain_text(const std::filesystem::path& path, const std::string& enc
   const auto check_start = [&](std::string_view bytes) {
     if (const char* form = form_of(path, bytes))
       refuse("{} is not plain text: it is {}", path.string(), form);
-    const bool is_marked = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") ||
-                           bytes.starts_with("\0\0\xFE\xFF"sv);
+    const bool is_marked = byte_order_mark(bytes).first != nullptr;
     if (encoding == "UTF-8" && !is_marked && bytes.find('\0') != bytes.npos) refuse_nul(path);
   };
   append_text_file(path, encoding, text, {true, check_start, [&] { return text.size() < enough; }});

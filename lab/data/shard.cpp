@@ -6,6 +6,7 @@
 #include <cstring>
 #include <future>
 
+#include <unicode/utf8.h>
 #include <algorithm>
 #include "tensor/threads.hpp"
 
@@ -23,7 +24,7 @@ size_t next_cut(std::string_view text) {
     if (text[at] == '\n' && is_visible(at - 1) && is_visible(at + 1)) return at + 1;
   }
   size_t at = longest;
-  while (at < longest + 3 && (text[at] & 0xC0) == 0x80) ++at;  // to the start of a character
+  while (at < longest + 3 && U8_IS_TRAIL(text[at])) ++at;  // to the start of a character
   return at;
 }
 

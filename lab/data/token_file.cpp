@@ -191,8 +191,8 @@ Shard open_token_file(const std::filesystem::path& path, int64_t vocabulary,
 
 void check_and_hash(const Shard& shard, Hash& hash) {
   constexpr int64_t block = 1 << 18;
-  const auto fit = std::array{fits<uint8_t>, fits<uint16_t>, fits<uint32_t>,
-                              fits<uint64_t>}[std::countr_zero<uint64_t>(shard.id_bytes)];
+  const auto fit = std::array{fits<uint8_t>, fits<uint16_t>, fits<uint32_t>, fits<uint64_t>}.at(
+      std::countr_zero<uint64_t>(shard.id_bytes));
   const int64_t limit = shard.is_signed && shard.id_bytes < 4
                             ? std::min(shard.vocabulary, int64_t{1} << (8 * shard.id_bytes - 1))
                             : shard.vocabulary;

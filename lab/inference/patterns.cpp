@@ -3,6 +3,7 @@
 #include "autograd/record.hpp"
 #include "lab/support/text.hpp"
 #include "nn/ops.hpp"
+#include "tensor/create.hpp"
 #include "tensor/json.hpp"
 
 namespace clearhead {
@@ -28,6 +29,22 @@ TensorFile sample_patterns(const GPT& model, const Tensor& ids, const Tokenizer&
     texts.push_back(characters.add(tokenizer.bytes_of(static_cast<int64_t>(id))));
   return {{{"ids", sample.to(Device::cpu)}, {"patterns", patterns.to(Device::cpu).to(DType::f32)}},
           {{"tokens", texts.dump()}}};
+}
+
+TensorFile sample_patterns(const Task& task, Tensors example, Device device) {
+  const NoGrad only_looking;
+  for (Tensor& x : example) x = x.to(device);
+  Pass pass{.patterns = true};
+  task.loss(example, pass);
+  Tensors layers = pass.metrics["patterns"].reports;
+  if (layers.empty()) return {};
+  const Shape shape = layers[0].shape();
+  const int64_t length = std::min(shape[2], most_pattern_tokens);
+  for (Tensor& layer : layers) {
+    if (layer.shape() != shape || shape[2] != shape[3]) return {};
+    layer = slice(slice(select(layer, 0, 0), 1, 0, length), 2, 0, length);
+  }
+  return {{{"ids", arange(length)}, {"patterns", stack(layers).to(Device::cpu).to(DType::f32)}}};
 }
 
 }  // namespace clearhead

@@ -1,8 +1,8 @@
 // Where each head looks: the attention weights that the fused kernel never holds.
 #pragma once
 
+#include "lab/tasks/task.hpp"
 #include "lab/tokens/tokenizer.hpp"
-#include "nn/gpt.hpp"
 
 namespace clearhead {
 
@@ -15,5 +15,9 @@ constexpr int64_t most_pattern_tokens = 64;
 // For ids [length] or [batch, length], on any device, the first window's first T ≤ 64 tokens: `ids`
 // [T], `patterns` [layers, heads, T, T], and in the metadata `tokens`, their texts as a JSON list.
 TensorFile sample_patterns(const GPT& model, const Tensor& ids, const Tokenizer& tokenizer = {});
+
+// The same for one example of any task, with positions in place of ids. It is empty unless every
+// attention layer has the same number of queries and keys.
+TensorFile sample_patterns(const Task& task, Tensors example, Device device);
 
 }  // namespace clearhead

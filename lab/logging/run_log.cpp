@@ -56,6 +56,10 @@ void RunLog::add(int64_t step, const std::map<std::string, Value>& metrics) {
   double loss = 0;
   take("loss", loss);
   take("val_loss", summary.val_loss);
+  for (const auto& [name, value] : measured) {  // such as val_accuracy
+    if (name.starts_with("val_") && name != "val_loss" && value.numel() == 1)
+      summary.scores[name.substr(4)] = value.item();
+  }
   if (std::isnan(summary.initial_loss)) take("loss", summary.initial_loss);
   if (measured.contains("max_logit")) summary.max_logit = amax(measured["max_logit"]).item();
   if (measured.contains("entropy")) summary.entropy = mean(measured["entropy"]).item();

@@ -1,8 +1,8 @@
 // A run folder for your own model and loop, and so the report and the diagnosis.
 //
 //   RunLog log("runs/mine", {{"lr", 0.01}});
-//   for (int step = 1; step <= 100; ++step) log.add(step, {{"loss", loss}, {"max_logit",
-//   by_head}}); for (const std::string& sentence : log.finish()) std::puts(sentence.c_str());
+//   for (int step = 1; step <= 100; ++step) log.add(step, {{"loss", loss}});
+//   for (const std::string& sentence : log.finish()) std::puts(sentence.c_str());
 #pragma once
 
 #include <filesystem>
@@ -31,8 +31,8 @@ class RunLog {
     std::variant<double, std::string> value;
   };
 
-  // The folder must be new or empty. The settings are shown in the report, and the diagnosis reads
-  // softcap, adam_eps and init.
+  // The folder must be new or empty. The settings are shown in the report, which groups several
+  // runs by them. The diagnosis reads softcap, adam_eps and init.
   explicit RunLog(const std::filesystem::path& folder,
                   const std::map<std::string, Setting>& settings = {});
 

@@ -19,6 +19,12 @@ fs::path find_model(const std::string& model) {
   require(fs::is_directory(folder),
           "{} is not a folder; give the folder that holds config.json, or a run folder", model);
   if (!fs::exists(folder / "run.json")) return folder;
+  const Json task = fs::exists(folder / "model/config.json")
+                        ? Json("text")
+                        : read_json_object(folder / "run.json").value("task", Json("text"));
+  require(task == "text",
+          "the run in {} is of the task {}, and this needs a language model; eval can score it",
+          model, excerpt(task));
   require(fs::exists(folder / "model"), "the run in {} has saved no model", model);
   return folder / "model";
 }

@@ -1,6 +1,7 @@
 #include "lab/models/model_folder.hpp"
 #include "lab/models/side_files.hpp"
 #include "lab/models/weight_names.hpp"
+#include "lab/support/output_folder.hpp"
 #include "tensor/file.hpp"
 #include "tensor/safetensors_reader.hpp"
 
@@ -10,14 +11,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* saved_mark = "clearhead";
-
-void require_replaceable_model(const fs::path& folder) {
-  if (!fs::exists(folder) || (fs::is_directory(folder) && fs::is_empty(folder))) return;
-  const fs::path weights = folder / "model.safetensors";
-  require(fs::exists(weights) && SafetensorsReader(weights).metadata().contains(saved_mark),
-          "{} holds something that save_model did not write, so it is not replaced",
-          folder.string());
-}
 
 // A stabiliser is code, so a folder can only name it, by its plugin's flags.
 Plugins plugins_of(const GPT& model, const SaveOptions& options) {
@@ -45,7 +38,9 @@ std::optional<Tokenizer> tokenizer_of(const GPT& model, const SaveOptions& optio
 }  // namespace
 
 void save_model(const GPT& model, const fs::path& folder, const SaveOptions& options) {
-  require_replaceable_model(folder);
+  require_replaceable(folder, "folder", [](const fs::path& path) {
+    return SafetensorsReader(path / "model.safetensors").metadata().contains(saved_mark);
+  });
   const fs::path origin = options.origin.empty() ? fs::path() : find_model(options.origin);
   const std::optional<Tokenizer> tokenizer = tokenizer_of(model, options, origin);
   require(!tokenizer || tokenizer->size() <= model.config().vocabulary,

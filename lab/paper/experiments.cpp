@@ -4,7 +4,6 @@
 #include "lab/report/prediction_figures.hpp"
 #include "lab/runs/run_record.hpp"
 #include "lab/support/json_file.hpp"
-#include "lab/training/trainer.hpp"
 
 namespace clearhead::paper {
 namespace {
@@ -67,17 +66,17 @@ Outcome growth(const Runs& runs) {
         return mean_of(all);
       });
   const BySeed norms = rise_in("q_norm", log_mean) - (0 - rise_in("k_norm", log_mean));
-  return {{{"The rate that fails falls as the size grows",
+  return {{{"The learning rate that fails falls as the size grows",
             "From the smallest size to the largest, its fall in decades",
             log_failing_rate(runs.first()) - log_failing_rate(largest)},
            {"Block 0 is usually the worst",
-            "At the largest size, the share of rates at which it is, less a half,",
+            "At the largest size, the share of learning rates at which it is, less a half,",
             first_block_share - 0.5},
            {"The norms of q and k grow, more than their cosine",
-            "From the lowest rate to the highest, their product's lead in decades",
+            "From the lowest learning rate to the highest, their product's lead in decades",
             norms - rise_in("qk_cosine", log_mean_size)}},
-          {runs.against_rate({"growth", "Max logit against rate, by size", ""}, logit_axis(),
-                             final_logit)}};
+          {runs.against_rate({"growth", "Max logit against learning rate, by size", ""},
+                             logit_axis(), final_logit)}};
 }
 
 Outcome predicting(const Runs& runs) {
@@ -105,7 +104,7 @@ Outcome predicting(const Runs& runs) {
     return lowest;
   });
   const Json& ladders = runs.sweep.predictions;
-  return {{{"The smaller sizes foretell the largest's failing rate within a factor of 3",
+  return {{{"The smaller sizes predict the largest's failing learning rate within a factor of 3",
             "The margin, in decades,",
             std::log10(3) - sizes_of(predicted - log_failing_rate(runs.last()))},
            {"Every run whose logits pass 10,000 is harmed",
@@ -116,8 +115,8 @@ Outcome predicting(const Runs& runs) {
 
 // Of a model that knows only the last token, counted from the batches that the run saw.
 double bigram_loss(const RunResult& result) {
-  const RunSetup run = read_run_setup(result.folder, with_built_in_plugins()).resolved();
-  const Corpus corpus = run.read_corpus();
+  const RunSetup run = read_run_setup(result.folder, with_built_in_plugins()).with_data();
+  const Corpus& corpus = run.corpus();
   constexpr double prior = 0.01;
   std::map<std::pair<double, double>, double> pairs;
   Table singles;
@@ -135,12 +134,14 @@ double bigram_loss(const RunResult& result) {
     });
   }
   Values losses;
-  for_each_pair(
-      corpus.held_out_windows(0, validation_windows(run, corpus)), [&](double last, double next) {
-        losses.push_back(
-            -std::log((pairs[{last, next}] + prior) /
+  for_each_pair(corpus.held_out_windows(0, run.eval_windows > 0
+                                               ? std::min(run.eval_windows, corpus.held_out_count())
+                                               : corpus.held_out_count()),
+                [&](double last, double next) {
+                  losses.push_back(-std::log(
+                      (pairs[{last, next}] + prior) /
                       (singles[last] + prior * static_cast<double>(run.model.vocabulary))));
-      });
+                });
   return mean_of(losses);
 }
 
@@ -173,16 +174,16 @@ Outcome output_logits(const Runs& runs) {
 Outcome warm_up(const Runs& runs) {
   return {{{"A longer warm-up lowers sensitivity", "Its fall from the shortest to the longest",
             runs.first().sensitivity() - runs.last().sensitivity()}},
-          {runs.against_rate({"warm_up", "Loss against rate, by warm-up", ""}, loss_axis(),
+          {runs.against_rate({"warm_up", "Loss against learning rate, by warm-up", ""}, loss_axis(),
                              final_loss)}};
 }
 
 Outcome decay(const Runs& runs) {
-  return {
-      {{"Independent decay is less sensitive", "Its lead",
-        runs.first({{"arm", "coupled"}}).sensitivity() -
-            runs.first({{"arm", "independent"}}).sensitivity()}},
-      {runs.against_rate({"decay", "Loss against rate, by decay", ""}, loss_axis(), final_loss)}};
+  return {{{"Independent decay is less sensitive", "Its lead",
+            runs.first({{"arm", "coupled"}}).sensitivity() -
+                runs.first({{"arm", "independent"}}).sensitivity()}},
+          {runs.against_rate({"decay", "Loss against learning rate, by decay", ""}, loss_axis(),
+                             final_loss)}};
 }
 
 Outcome depth(const Runs& runs) {
@@ -190,7 +191,7 @@ Outcome depth(const Runs& runs) {
       {{"Depth raises sensitivity faster than width",
         "At equal parameters, the deep model's less the wide one's",
         runs.last({{"arm", "deep"}}).sensitivity() - runs.last({{"arm", "wide"}}).sensitivity()}},
-      {runs.against_rate({"depth", "Loss against rate, deep and wide", ""}, loss_axis(),
+      {runs.against_rate({"depth", "Loss against learning rate, deep and wide", ""}, loss_axis(),
                          final_loss)}};
 }
 
@@ -200,16 +201,17 @@ Outcome mu_param(const Runs& runs) {
     return sizes_of(log_best_rate(runs.last(arm)) - log_best_rate(runs.first(arm)));
   };
   return {
-      {{"It holds the best rate stiller across widths", "How much less that moves, in decades,",
-        shift(standard) - shift(scaled)},
+      {{"It holds the best learning rate stiller across widths",
+        "How much less that moves, in decades,", shift(standard) - shift(scaled)},
        {"It does not improve the best loss", "The margin by which its gain stays under 0.02 nats",
         0.02 - (runs.last(standard).best_loss() - runs.last(scaled).best_loss())},
        {"It does not improve sensitivity", "The margin by which its gain stays under 0.02 nats",
         0.02 - (runs.last(standard).sensitivity() - runs.last(scaled).sensitivity())},
        {"It does not replace QK-Norm",
-        "Without QK-Norm, the decades by which the logits pass 10,000 at the highest rate",
+        "Without QK-Norm, the decades by which the logits pass 10,000 at the highest learning rate",
         at_highest_rate(runs.last({{"qk_norm", "none"}}), log_logit) - std::log10(failing_logit)}},
-      {runs.against_rate({"mup", "Loss against rate, with μParam", ""}, loss_axis(), final_loss)}};
+      {runs.against_rate({"mup", "Loss against learning rate, with μParam", ""}, loss_axis(),
+                         final_loss)}};
 }
 
 Outcome epsilon(const Runs& runs) {
@@ -218,9 +220,9 @@ Outcome epsilon(const Runs& runs) {
   const Json least = {{"adam_eps", runs.sweep.runs[0]->settings.value("adam_eps", Json())}};
   const SweepVariant small = runs.first(least), large = runs.last(least);
   return {
-      {{"The gradient's RMS falls with size", "At the highest rate, its fall in decades",
+      {{"The gradient's RMS falls with size", "At the highest learning rate, its fall in decades",
         at_highest_rate(small, gradient) - at_highest_rate(large, gradient)},
-       {"It falls with the rate", "At the largest size, its fall in decades",
+       {"It falls with the learning rate", "At the largest size, its fall in decades",
         at_lowest_rate(large, gradient) - at_highest_rate(large, gradient)},
        {"Updates collapse once ε is near it", "With the largest ε, their fall in decades",
         at_highest_rate(large, update) - at_highest_rate(runs.last(), update)}},
@@ -236,11 +238,12 @@ Outcome epsilon(const Runs& runs) {
 const std::vector<Experiment>& experiments() {
   static const std::vector<Experiment> all = {
       {"growth", "growth", "Logit growth across sizes",
-       "Without QK-Norm, a larger model fails at a lower rate, most often in its first block, "
+       "Without QK-Norm, a larger model fails at a lower learning rate, most often in its first "
+       "block, "
        "because q and k grow long.",
        growth},
       {"predicting", "growth", "Predicting it",
-       "A quadratic through small models' max logits foretells a larger one's failure, and every "
+       "A quadratic through small models' max logits predicts a larger one's failure, and every "
        "run above 10,000 failed.",
        predicting},
       {"forcing", "forcing", "Forcing it",
@@ -251,18 +254,21 @@ const std::vector<Experiment>& experiments() {
        "With no decay, the output logits of every size drift far below zero late in training, "
        "unless z-loss holds them.",
        output_logits},
-      {"warmup", "warmup", "Warm-up", "A longer warm-up makes the loss less sensitive to the rate.",
-       warm_up},
+      {"warmup", "warmup", "Warm-up",
+       "A longer warm-up makes the loss less sensitive to the learning rate.", warm_up},
       {"decay", "decay", "Decay",
-       "A decay that does not scale with the peak rate is less sensitive than PyTorch's.", decay},
+       "A decay that does not scale with the peak learning rate is less sensitive than PyTorch's.",
+       decay},
       {"depth", "depth", "Depth against width",
        "Sensitivity rises faster with depth than with width.", depth},
       {"mup", "mup", "μParam",
-       "It keeps the best rate in one place as the width changes, but improves neither loss nor "
+       "It keeps the best learning rate in one place as the width changes, but improves neither "
+       "loss nor "
        "sensitivity, and still needs QK-Norm.",
        mu_param},
       {"epsilon", "epsilon", "AdamW's ε",
-       "Gradients shrink as the size and the rate grow, and updates collapse when they near ε.",
+       "Gradients shrink as the size and the learning rate grow, and updates collapse when they "
+       "near ε.",
        epsilon}};
   return all;
 }

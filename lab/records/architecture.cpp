@@ -53,30 +53,48 @@ Settings table_of(ExpertsConfig& experts) {
 }  // namespace
 
 Settings architecture_flags(GPTConfig& config) {
-  Settings table = affecting(
-      Effect::sizes,
-      {whole_setting("layers", config.layers, {1, LayerSet::most_layers}, "Transformer blocks"),
-       whole_setting("width", config.width, a_size, "channels of the residual stream"),
-       whole_setting("heads", config.heads, a_size, "query heads"),
-       whole_setting("mlp", config.mlp, a_size, "hidden channels of the MLP"),
-       whole_setting("kv-heads", config.kv_heads, a_size,
-                     "key and value heads (as many as query heads)"),
-       choice_setting("attention", config.attention, attention_names,
-                      "multi-head, or multi-head latent"),
-       whole_setting("q-rank", config.q_rank, a_size, "mla: the queries' latent size (width / 2)"),
-       whole_setting("kv-rank", config.kv_rank, a_size,
-                     "mla: the keys' and values' latent size (width / 4)"),
-       whole_setting("rope-dim", config.rope_dim, a_size, "mla: the rotary size (head size / 2)")});
+  Settings table = {choice_setting("qk-norm", config.qk_norm, qk_norm_names,
+                                   "How queries and keys are normalised; none turns QK-Norm off")};
   append(table,
-         {choice_setting("qk-norm", config.qk_norm, qk_norm_names,
-                         "how queries and keys are normalised"),
-          choice_setting("qk-norm-order", config.qk_norm_order, qk_norm_order_names, "and when"),
-          real_setting("softcap", config.softcap, {0},
-                       "squash each logit s to C tanh(s / C); 0 for off"),
-          whole_setting("window", config.window, {0, a_size.most},
-                        "tokens that a query sees, with its own; 0 for all"),
-          choice_setting("norm-place", config.norm_place, norm_place_names,
-                         "a branch's norm is before it, after it, or both")});
+         listed_under(
+             HelpSection::model,
+             affecting(
+                 Effect::sizes,
+                 {whole_setting("layers", config.layers, {1, LayerSet::most_layers},
+                                "Number of Transformer blocks"),
+                  whole_setting("width", config.width, a_size,
+                                "Hidden size: the number of channels in the residual stream"),
+                  whole_setting("heads", config.heads, a_size, "Number of query heads"),
+                  whole_setting("mlp", config.mlp, a_size, "Number of hidden channels in the MLP"),
+                  whole_setting("kv-heads", config.kv_heads, a_size,
+                                "Number of key and value heads (default: as many as --heads)")})));
+  append(table,
+         listed_under(
+             HelpSection::attention,
+             affecting(
+                 Effect::sizes,
+                 {choice_setting("attention", config.attention, attention_names,
+                                 "Multi-head attention, or multi-head latent attention"),
+                  whole_setting("q-rank", config.q_rank, a_size,
+                                "Size of the queries' latent vector in mla (default: width / 2)"),
+                  whole_setting(
+                      "kv-rank", config.kv_rank, a_size,
+                      "Size of the keys' and values' latent vector in mla (default: width / 4)"),
+                  whole_setting("rope-dim", config.rope_dim, a_size,
+                                "Number of rotary channels in mla (default: head size / 2)")})));
+  append(
+      table,
+      listed_under(
+          HelpSection::attention,
+          {choice_setting("qk-norm-order", config.qk_norm_order, qk_norm_order_names,
+                          "Apply QK-Norm before or after RoPE"),
+           real_setting("softcap", config.softcap, {0},
+                        "Squash each attention logit s to C tanh(s / C); 0 turns it off"),
+           whole_setting(
+               "window", config.window, {0, a_size.most},
+               "Sliding window: the number of tokens that a query sees, with its own; 0 sees all"),
+           choice_setting("norm-place", config.norm_place, norm_place_names,
+                          "Put each branch's norm before it, after it, or on both sides")}));
   return table;
 }
 

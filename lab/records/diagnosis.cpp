@@ -21,7 +21,8 @@ Diagnosis::Diagnosis(const Json& run)
       starts_trained_(run.contains("forked_from") ||
                       (has_entry(run, "init") && run["init"] != Json(""))),
       has_qk_norm_(run.value("qk_norm", Json("none")) != "none"),
-      heads_(number_in(run, "softcap", 0)) {}
+      heads_(number_in(run, "softcap", 0),
+             value_or<std::vector<std::string>>(run, "attention_layers", {})) {}
 
 void Diagnosis::observe(const Json& line) {
   const int64_t step = line.at("step");

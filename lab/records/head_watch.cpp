@@ -40,6 +40,14 @@ void HeadWatch::end_step() {
   if (!collapse_) collapse_ = first_to_collapse(false);
 }
 
+std::string HeadWatch::place_of(const Sighting& sighting) const {
+  const size_t layer = sighting.layer;
+  return fmt::format(
+      "{}, head {}",
+      layer < layer_names_.size() ? layer_names_[layer] : fmt::format("layer {}", layer),
+      sighting.head);
+}
+
 bool HeadWatch::has_lasted(const std::optional<Sighting>& since) const {
   return since && step_ - since->step + 1 >= patience;
 }
@@ -77,18 +85,17 @@ std::string HeadWatch::describe_collapse(bool diverged) const {
   std::string text;
   if (first) {
     text = fmt::format(
-        " the entropy collapsed first in layer {}, head {}, at step {}: it fell to {:.2g} nats{}. "
+        " the entropy collapsed first in {}, at step {}: it fell to {:.2g} nats{}. "
         "At step {}, {} of the {} heads are under {} nats.",
-        first->layer, first->head, first->step, std::max(first->entropy, 0.0),
+        place_of(*first), first->step, std::max(first->entropy, 0.0),
         std::isnan(first->max_logit) ? ""
                                      : fmt::format(", with logits up to {:.3g}", first->max_logit),
         step_, count(&Head::sharp_since), heads_.size(), sharp_entropy);
   }
   if (runaway_ && largest_) {
-    text += fmt::format(
-        " {} logits passed {:g} at step {}, in layer {}, head {}, and reached {:.3g} at step {}.",
-        first ? "The" : "the", std::max(runaway_logit, growth * largest_at_start_), runaway_->step,
-        runaway_->layer, runaway_->head, largest_->max_logit, largest_->step);
+    text += fmt::format(" {} logits passed {:g} at step {}, in {}, and reached {:.3g} at step {}.",
+                        first ? "The" : "the", std::max(runaway_logit, growth * largest_at_start_),
+                        runaway_->step, place_of(*runaway_), largest_->max_logit, largest_->step);
   }
   return text.empty() ? "" : "Attention collapse:" + text;
 }
@@ -96,9 +103,9 @@ std::string HeadWatch::describe_collapse(bool diverged) const {
 std::string HeadWatch::describe_cap() const {
   if (!capped_) return "";
   return fmt::format(
-      "Logits at the cap: from step {}, layer {}, head {} sat at the soft-cap of {:g}, which "
+      "Logits at the cap: from step {}, {} sat at the soft-cap of {:g}, which "
       "passes no gradient. At step {}, {} of the {} heads are there.",
-      capped_->step, capped_->layer, capped_->head, softcap_, step_, count(&Head::capped_since),
+      capped_->step, place_of(*capped_), softcap_, step_, count(&Head::capped_since),
       heads_.size());
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace clearhead {
 
@@ -19,7 +20,9 @@ class HeadWatch {
     double entropy = 0, max_logit = 0;  // NaN if not measured
   };
 
-  explicit HeadWatch(double softcap) : softcap_(softcap) {}
+  // `layer_names` may be empty, and the layers then go by their numbers.
+  HeadWatch(double softcap, std::vector<std::string> layer_names)
+      : softcap_(softcap), layer_names_(std::move(layer_names)) {}
 
   void observe(const Sighting& now);
   void end_step();  // after all its heads
@@ -34,12 +37,14 @@ class HeadWatch {
     std::optional<Sighting> sharp_since = {}, capped_since = {};
   };
 
+  std::string place_of(const Sighting& sighting) const;
   bool has_lasted(const std::optional<Sighting>& since) const;
   bool has_run_away(const Head& head) const;
   size_t count(std::optional<Sighting> Head::*since) const;
   std::optional<Sighting> first_to_collapse(bool at_once) const;
 
   double softcap_;
+  std::vector<std::string> layer_names_;
   int64_t step_ = 0;
   double largest_at_start_ = 0;
   std::map<std::pair<size_t, size_t>, Head> heads_;

@@ -6,14 +6,18 @@
 namespace clearhead {
 
 Settings MachineSettings::table() {
-  return {choice_setting("device", device, std::array{"cpu", "cuda"}, "where to compute")
-              .affects(Effect::logistics),
-          whole_setting("threads", threads, {1, 1024}, "CPU threads (all that are available)")
-              .affects(Effect::logistics),
-          switch_setting("tf32", tf32, "cuda: let f32 matmuls round their inputs to 11 bits"),
-          choice_setting("cuda-attention", cuda_attention, std::array{"auto", "cublas", "flash"},
-                         "cuda: the form of bf16 attention")
-              .affects(Effect::logistics)};
+  return listed_under(
+      HelpSection::machine,
+      {choice_setting("device", device, std::array{"cpu", "cuda"},
+                      "Compute on the CPU or on an NVIDIA GPU")
+           .affects(Effect::logistics),
+       whole_setting("threads", threads, {1, 1024},
+                     "Number of CPU threads (default: all that are available)")
+           .affects(Effect::logistics),
+       switch_setting("tf32", tf32, "On a GPU, let f32 matrix products round their inputs to TF32"),
+       choice_setting("cuda-attention", cuda_attention, std::array{"auto", "cublas", "flash"},
+                      "On a GPU, the kernel that computes bf16 attention")
+           .affects(Effect::logistics)});
 }
 
 IdleFlags MachineSettings::idle_flags(bool is_all_f32) const {

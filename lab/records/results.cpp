@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "lab/records/diagnosis.hpp"
+#include "lab/records/metrics.hpp"
 #include "lab/records/run_file.hpp"
 #include "lab/records/summary.hpp"
 #include "lab/support/json_file.hpp"
@@ -43,8 +44,15 @@ RunResult run_in_row(const Json& row, const fs::path& folder) {
   run.max_logit = number_entry(row, "max_logit");
   run.untrained_loss =
       number_entry(row, row.contains("untrained_loss") ? "untrained_loss" : "initial_loss");
+  run.scores = scores_in(row);
   run.may_be_damaged = true;
   return run;
+}
+
+// For a variant that nothing sets apart.
+std::string plain_name(const SweepVariant& variant) {
+  const Json& form = variant.settings["qk_norm"];
+  return form.is_null() ? "all runs" : "qk-norm " + value_text(form);
 }
 
 // An arm's name already says what sets it apart from the other arms, and a family's does too.
@@ -56,7 +64,7 @@ void name_variants(std::vector<SweepVariant>& variants, bool qk_norm_is_swept) {
     Json chosen = variant.settings;
     if (chosen.contains("family") && !qk_norm_is_swept) chosen.erase("qk_norm");
     variant.name = joined_names(chosen["arm"], distinguishing(chosen, by_arm[chosen["arm"]]));
-    if (variant.name.empty()) variant.name = "qk-norm " + value_text(variant.settings["qk_norm"]);
+    if (variant.name.empty()) variant.name = plain_name(variant);
   }
 }
 
@@ -65,6 +73,21 @@ double untrained_loss_in_format_1(const RunResult& run) {
   const fs::path config = run.folder / "model/config.json";
   if (run.settings.value("init", Json("")) == "" || !fs::exists(config)) return run.untrained_loss;
   return std::log(number_entry(read_json_object(config), "vocab_size"));
+}
+
+// The median of the last 20 steps, for a run that was never validated.
+double last_training_loss(const fs::path& folder) {
+  std::vector<double> losses;
+  try {
+    read_metrics(folder / "metrics.jsonl", [&](const Json& line) {
+      if (line.value("loss", Json()).is_number()) losses.push_back(line["loss"]);
+      if (losses.size() > 20) losses.erase(losses.begin());
+      return true;
+    });
+  } catch (const InputError&) {
+    return NAN;  // the report says why, when it draws the run
+  }
+  return median_of(losses);
 }
 
 }  // namespace
@@ -191,8 +214,65 @@ RunResult read_run_result(const fs::path& folder) {
   run.val_loss = summary->val_loss;
   run.max_logit = summary->max_logit;
   run.entropy = summary->entropy;
+  run.untrained_loss = summary->initial_loss;
+  run.scores = summary->scores;
   run.diagnosis = summary->diagnosis;
   return run;
+}
+
+SweepResults grouped_by_settings(const std::vector<RunResult>& runs) {
+  Json rows = Json::array();
+  std::set<std::string> swept;
+  bool knows_rates = true;
+  const Json* first = nullptr;
+  for (const RunResult& run : runs) {
+    if (!run.has_ended() || run.settings.contains("data_hash")) continue;
+    if (first == nullptr) first = &run.settings;
+    for (const Json* either : {first, &run.settings}) {
+      for (const auto& entry : either->items()) {
+        if (first->value(entry.key(), Json()) != run.settings.value(entry.key(), Json()))
+          swept.insert(entry.key());
+      }
+    }
+    const Json rate = run.settings.value("lr", run.settings.value("learning_rate", Json())),
+               seed = run.settings.value("seed", Json());
+    knows_rates &= rate.is_number() && rate > 0;
+    Json& row = rows.emplace_back(run.settings);
+    row.update(
+        {{"dir", "run"},
+         {"arm", ""},
+         {"lr", rate},
+         {"seed", seed.is_number() ? seed : Json(0)},
+         {"status", run.status},
+         {"val_loss", std::isnan(run.val_loss) ? last_training_loss(run.folder) : run.val_loss},
+         {"untrained_loss", run.untrained_loss},
+         {"max_logit", run.max_logit},
+         {"scores", run.scores}});
+    for (const char* size : {"parameters", "block_parameters", "width"}) {
+      if (!row.value(size, Json()).is_number()) row.erase(size);
+    }
+  }
+  if (rows.size() < 2) return {};
+  for (const char* key : {"learning_rate", "format", "version", "arm"}) swept.erase(key);
+  // Runs that repeat their settings count as further seeds.
+  std::map<Json, int64_t> repeats;
+  for (Json& row : rows) {
+    if (!knows_rates) row["lr"] = 1;
+    Json cell = {row["lr"]};
+    for (const std::string& key : swept) cell.push_back(row.value(key, Json()));
+    if (!swept.contains("seed")) row["seed"] = repeats[cell]++;
+  }
+  SweepResults sweep = results_of({{"format", sweep_format}, {"swept", swept}, {"runs", rows}});
+  sweep.knows_rates = knows_rates;
+  return sweep;
+}
+
+std::set<std::string> score_names(const SweepResults& sweep) {
+  std::set<std::string> names;
+  for (const auto& run : sweep.runs) {
+    for (const auto& [name, score] : run->scores) names.insert(name);
+  }
+  return names;
 }
 
 std::vector<const SweepVariant*> ranked_by_mean_loss(const SweepResults& sweep) {
@@ -243,7 +323,7 @@ std::string recipe_name(const SweepResults& sweep, const SweepVariant& variant) 
     if (arm.empty() || other.settings["arm"] == arm) rivals.push_back(other.settings);
   }
   const std::string name = joined_names(arm, distinguishing(recipe, rivals));
-  return name.empty() ? "qk-norm " + value_text(variant.settings["qk_norm"]) : name;
+  return name.empty() ? plain_name(variant) : name;
 }
 
 }  // namespace clearhead

@@ -30,6 +30,7 @@ struct RunResult {  // NOLINT(bugprone-exception-escape): moving a Json does not
   Json settings = Json::object();  // its run.json, which is empty until it starts
   std::string status = "unfinished";
   double steps = NAN, seconds = NAN, val_loss = NAN, max_logit = NAN, entropy = NAN;
+  std::map<std::string, double> scores;  // the task's own
   std::vector<std::string> diagnosis;
   bool may_be_damaged = false;  // among several runs, one must not cost the others their report
 
@@ -71,6 +72,7 @@ struct SweepResults {  // NOLINT(bugprone-exception-escape)
   std::vector<SweepVariant> variants;
   std::vector<double> rates;  // rising
   size_t seed_count = 0;
+  bool knows_rates = true;  // or else the runs gave no learning rate, and `rates` is {1}
   Json predictions = Json::array();
 };
 
@@ -81,6 +83,14 @@ SweepResults results_of(const Json& sweep_file, const std::filesystem::path& fol
 // The same, with what each run's own files add.
 SweepResults read_sweep(const std::filesystem::path& folder);
 RunResult read_run_result(const std::filesystem::path& folder);
+
+// Groups runs that a loop of a user's own wrote, as if they were a sweep: by "lr" and "seed", and
+// by whichever other settings differ. There are no variants unless at least two such runs have
+// ended.
+SweepResults grouped_by_settings(const std::vector<RunResult>& runs);
+
+// The scores that any of the runs has.
+std::set<std::string> score_names(const SweepResults& sweep);
 
 // The variants that have a sensitivity, with the lowest mean loss first.
 std::vector<const SweepVariant*> ranked_by_mean_loss(const SweepResults& sweep);

@@ -7,8 +7,9 @@
 namespace clearhead {
 namespace {
 
-const std::set<std::string> facts = {"format",      "version",     "data_bytes",  "data_hash",
-                                     "source_hash", "forked_from", "first_format"};
+const std::set<std::string> facts = {"format",       "version",         "data_bytes",
+                                     "data_hash",    "source_hash",     "forked_from",
+                                     "first_format", "attention_layers"};
 
 // A user's plugin is in no table here, and is part of the recipe.
 Effect effect_of(const std::string& key) {

@@ -55,7 +55,7 @@ Setting untied_setting(GPTConfig& model) {
     switch_setting("untied", untied, "").set(words);
     model.tied_embeddings = !untied;
   };
-  return {"untied", "give the output a table of its own", "",
+  return {"untied", "Give the output layer its own weights, untied from the embedding", "",
           [&model] { return !model.tied_embeddings; }, set};
 }
 
@@ -69,16 +69,18 @@ void make_absolute(std::string& path) {
 
 Settings reading_settings(std::string& encoding, DataFormat& format, std::string& text_field,
                           TokenType& token_type) {
-  return affecting(
-      Effect::logistics,
-      {text_setting("encoding", encoding, "NAME",
-                    "Encoding of text files that have no byte-order mark"),
-       choice_setting("data-format", format, data_format_names,
-                      "Format of the files; auto goes by each file's name")
-           .formerly("raw"),
-       text_setting("text-field", text_field, "NAME", "Field of JSON Lines that holds the text"),
-       choice_setting("token-type", token_type, token_type_names,
-                      "Integer type of token files that have no header")});
+  return listed_under(
+      HelpSection::data,
+      affecting(Effect::logistics,
+                {text_setting("encoding", encoding, "NAME",
+                              "Encoding of text files that have no byte-order mark"),
+                 choice_setting("data-format", format, data_format_names,
+                                "Format of the files; auto goes by each file's name")
+                     .formerly("raw"),
+                 text_setting("text-field", text_field, "NAME",
+                              "Field of JSON Lines that holds the text"),
+                 choice_setting("token-type", token_type, token_type_names,
+                                "Integer type of token files that have no header")}));
 }
 
 void RunSettings::resolve() {
@@ -119,95 +121,149 @@ void RunSettings::resolve() {
 }
 
 Settings RunSettings::step_table() {
-  Settings table = {
-      choice_setting("preset", preset, preset_names, "the sizes that the next flags default to")
-          .affects(Effect::logistics),
-      text_setting("family", family, "NAME",
-                   "give a new model the block of this model_type, such as gemma2")
-          .affects(Effect::sizes),
-      whole_setting("context", model.context, a_size, "tokens in a window"),
-      whole_setting("batch", batch, a_size, "windows in a step")};
+  Settings table = {choice_setting("preset", preset, preset_names,
+                                   "Model size, which sets the defaults of --layers, --width, "
+                                   "--heads, --mlp, --context and --batch")
+                        .affects(Effect::logistics),
+                    whole_setting("context", model.context, a_size, "Sequence length, in tokens"),
+                    whole_setting("batch", batch, a_size,
+                                  "Batch size: the number of sequences in one optimizer step")};
   append(table, architecture_flags(model));
   append(
       table,
-      affecting(Effect::sizes,
-                {whole_setting("ladder", ladder, a_size,
-                               "a width to which the heads and the MLP are scaled too"),
-                 whole_setting("vocabulary", vocabulary, a_size,
-                               "tokens in all (the tokenizer's); token files need one of the two"),
-                 untied_setting(model)}));
-  append(table, plugin_settings(plugins, plugin_flags));
-  append(table, {real_setting("dropout", model.dropout, below_one,
-                              "on the embeddings and the residual branches"),
-                 choice_setting("optimizer", optimizer, std::array{"adamw", "muon", "sgd"},
-                                "what updates the weights"),
-                 choice_setting("dtype", dtype, std::array{"f32", "bf16", "fp8"},
-                                "of the matmuls; the weights stay f32"),
-                 whole_setting("accumulate", accumulate, a_size,
-                               "run the batch in this many parts, to save memory")
-                     .affects(Effect::logistics),
-                 switch_setting("recompute", recompute,
-                                "run each block again in the backward pass, to save memory")
-                     .affects(Effect::logistics)});
+      listed_under(
+          HelpSection::model,
+          affecting(
+              Effect::sizes,
+              {text_setting(
+                   "family", family, "NAME",
+                   "Give a new model the block of this Hugging Face model_type, such as gemma2"),
+               whole_setting("ladder", ladder, a_size,
+                             "Set the width, and scale the number of heads and the MLP with it"),
+               whole_setting("vocabulary", vocabulary, a_size,
+                             "Vocabulary size, which token files need unless --tokenizer is given"),
+               untied_setting(model)})));
+  append(table, listed_under(HelpSection::attention, plugin_settings(plugins, plugin_flags)));
+  append(table,
+         listed_under(
+             HelpSection::optimizer,
+             {choice_setting("optimizer", optimizer, std::array{"adamw", "muon", "sgd"},
+                             "Optimizer that updates the weights"),
+              real_setting("dropout", model.dropout, below_one,
+                           "Dropout probability on the embeddings and the residual branches")}));
+  append(
+      table,
+      listed_under(
+          HelpSection::machine,
+          {choice_setting("dtype", dtype, std::array{"f32", "bf16", "fp8"},
+                          "Precision of the matrix products; the weights stay in f32"),
+           whole_setting("accumulate", accumulate, a_size,
+                         "Gradient accumulation: run each batch in this many parts, to save memory")
+               .affects(Effect::logistics),
+           switch_setting(
+               "recompute", recompute,
+               "Gradient checkpointing: run each block again in the backward pass, to save memory")
+               .affects(Effect::logistics)}));
   append(table, machine.table());
   return without_shadowed(table);
 }
 
 Settings RunSettings::table() {
   Settings table = {
+      text_setting("task", task, "NAME",
+                   "What to train: text, or a task that is built in with ./run --with")
+          .affects(Effect::sizes),
       list_setting("data", data, "FILE...",
-                   "files or folders of text, JSON Lines or tokens (the built-in stories)")
+                   "Files or folders of text, JSON Lines or token ids to train on (default: "
+                   "built-in stories)")
           .affects(Effect::logistics),
-      list_setting("val-data", val_data, "FILE...", "to hold out (the last tenth of --data)")
+      list_setting("val-data", val_data, "FILE...",
+                   "Files or folders to validate on (default: the last tenth of --data)")
           .affects(Effect::logistics),
-      choice_setting("stories", stories, std::array{"recall", "copy"},
-                     "which built-in stories, without --data")
-          .affects(Effect::logistics),
-      switch_setting("join-files", join_files, "put no end token between the files")
-          .formerly("true"),
-      text_setting("init", init, "MODEL", "start from this model's weights, sizes and tokenizer")
+      text_setting("init", init, "MODEL",
+                   "Fine-tune this model, with its weights, sizes and tokenizer")
           .affects(Effect::sizes),
-      whole_setting("calibrate", calibrate, {0, 1'000'000},
-                    "first fit a new QK-Norm's gains alone, on so many batches"),
-      text_setting("tokenizer", tokenizer, "FILE",
-                   "a tokenizer.json, or a MODEL that has one (bytes)")
-          .affects(Effect::sizes),
-      whole_setting("steps", steps, {1, 1'000'000'000}, "updates"),
-      real_setting("lr", lr, above_zero, "the peak learning rate"),
-      choice_setting("schedule", schedule, std::array{"cosine", "linear", "constant", "wsd"},
-                     "how the rate falls after the warm-up"),
-      real_setting("cooldown", cooldown, {0, 1}, "wsd: the share of the steps over which it falls"),
-      real_setting("final-lr", final_lr, {0}, "what it falls to (1e-5)"),
-      whole_setting("warmup", warmup, {0, 1'000'000'000},
-                    "steps over which the rate rises (5% of them)"),
-      whole_setting("seed", seed, {0}, "of the weights, the batches and dropout"),
+      whole_setting(
+          "steps", steps, {1, 1'000'000'000},
+          "Number of optimizer steps; with --init, at most three passes over the data by default"),
+      real_setting("lr", lr, above_zero, "Peak learning rate; with --init, the default is 3e-5"),
       real_setting("weight-decay", weight_decay, {0},
                    "Weight decay as in PyTorch's AdamW, which is multiplied by the learning rate"),
-      real_setting("independent-decay", independent_decay, below_one,
-                   "Share of each matrix that a step at the peak learning rate removes (default: "
-                   "1e-4, or 0 with --weight-decay or --init)"),
-      real_setting("init-std", init_std, above_zero,
-                   "the standard deviation of new matrices and embeddings"),
-      real_setting("clip", clip, {0}, "the largest gradient norm; 0 for no clipping"),
-      real_setting("beta1", beta1, below_one, "AdamW's decay of the mean"),
-      real_setting("beta2", beta2, below_one, "AdamW's decay of the mean square"),
-      real_setting("adam-eps", adam_eps, {1e-30}, "AdamW's epsilon"),
-      whole_setting("eval-every", eval_every, {0}, "steps between validations; 0 for the end only")
-          .affects(Effect::logistics),
-      whole_setting("eval-windows", eval_windows, {0},
-                    "validate on only so many held-out windows; 0 for all"),
-      whole_setting("save-every", save_every, {0}, "steps between checkpoints; 0 for the end only")
-          .affects(Effect::logistics),
-      whole_setting("keep-every", keep_every, {0},
-                    "also keep a checkpoint-N folder at each multiple of this; 0 for none")
-          .affects(Effect::logistics),
-      switch_setting("tensorboard", tensorboard, "also write events, in the run's tensorboard/")
-          .affects(Effect::logistics),
-      whole_setting("probe-every", probe_every, {0},
-                    "steps between the costlier metrics; 0 for never")
-          .affects(Effect::logistics),
-  };
+      whole_setting("seed", seed, {0},
+                    "Random seed of the first weights, the batches and dropout")};
+  for (const TaskKind& kind : registered_tasks()) {
+    // Until a task is chosen, the flags of all of them can be given.
+    if (!is_text() && kind.name != task) continue;
+    for (const Setting& setting :
+         listed_under(HelpSection::task, plugin_settings({{kind.flags}}, task_flags))) {
+      const auto is_same = [&](const Setting& other) {
+        return other.is_plugins && other.name == setting.name;
+      };
+      if (std::ranges::none_of(table, is_same)) table.push_back(setting);
+    }
+  }
+  append(table,
+         listed_under(
+             HelpSection::data,
+             {text_setting(
+                  "tokenizer", tokenizer, "FILE",
+                  "A tokenizer.json, or a model that has one (default: one token for each byte)")
+                  .affects(Effect::sizes),
+              choice_setting("stories", stories, std::array{"recall", "copy"},
+                             "Which built-in stories to train on when there is no --data")
+                  .affects(Effect::logistics),
+              switch_setting(
+                  "join-files", join_files,
+                  "Treat the files of plain text as one document, with no tokens between them")
+                  .formerly("true")}));
   append(table, reading_settings(encoding, data_format, text_field, token_type));
+  append(table, listed_under(HelpSection::model,
+                             {real_setting("init-std", init_std, above_zero,
+                                           "Standard deviation of new matrices and embeddings"),
+                              whole_setting("calibrate", calibrate, {0, 1'000'000},
+                                            "When adding QK-Norm to a trained model, first fit "
+                                            "only its gains on this many batches")}));
+  append(
+      table,
+      listed_under(
+          HelpSection::optimizer,
+          {choice_setting("schedule", schedule, std::array{"cosine", "linear", "constant", "wsd"},
+                          "How the learning rate falls after the warm-up"),
+           whole_setting("warmup", warmup, {0, 1'000'000'000},
+                         "Number of warm-up steps (default: 5% of --steps)"),
+           real_setting("cooldown", cooldown, {0, 1},
+                        "Share of the steps over which --schedule wsd lowers the learning rate"),
+           real_setting("final-lr", final_lr, {0},
+                        "Learning rate at the end of the schedule (default: 1e-5)"),
+           real_setting("independent-decay", independent_decay, below_one,
+                        "Share of each matrix that a step at the peak learning rate removes "
+                        "(default: 1e-4, or 0 with --weight-decay or --init)"),
+           real_setting("clip", clip, {0}, "Clip the gradient norm to this; 0 turns clipping off"),
+           real_setting("beta1", beta1, below_one, "AdamW's beta1, the decay of the mean gradient"),
+           real_setting("beta2", beta2, below_one,
+                        "AdamW's beta2, the decay of the mean squared gradient"),
+           real_setting("adam-eps", adam_eps, {1e-30}, "AdamW's epsilon")}));
+  append(table,
+         listed_under(HelpSection::records,
+                      {whole_setting("eval-windows", eval_windows, {0},
+                                     "Validate on only this many sequences; 0 uses all of them")}));
+  append(table,
+         listed_under(
+             HelpSection::records,
+             affecting(Effect::logistics,
+                       {whole_setting("eval-every", eval_every, {0},
+                                      "Steps between validations; 0 validates only at the end"),
+                        whole_setting("save-every", save_every, {0},
+                                      "Steps between checkpoints; 0 saves only at the end"),
+                        whole_setting("keep-every", keep_every, {0},
+                                      "Also keep a checkpoint-N directory at each multiple of this "
+                                      "step; 0 keeps none"),
+                        switch_setting(
+                            "tensorboard", tensorboard,
+                            "Also write TensorBoard events, in the run's tensorboard/ directory"),
+                        whole_setting("probe-every", probe_every, {0},
+                                      "Steps between the costlier metrics, such as the weights' "
+                                      "norms; 0 never measures them")})));
   append(table, step_table());
   return without_shadowed(table);
 }

@@ -3,6 +3,7 @@
 
 #include "lab/records/machine.hpp"
 #include "lab/support/data_format.hpp"
+#include "lab/tasks/registry.hpp"
 
 namespace clearhead {
 
@@ -29,11 +30,15 @@ struct RunSettings {
   // did.
   bool began_in_format_1() const { return first_format == 1; }
 
-  // Bound to this object's members, like the table below.
+  bool is_text() const { return task == text_task; }
+
+  // Every setting, bound to this object's members.
   Settings table();
-  // Only those that shape one step, and not a whole run.
+  // Only the settings that shape one step.
   Settings step_table();
 
+  std::string task = text_task;
+  FlagValues task_flags;
   Preset preset = Preset::tiny;
   GPTConfig model = {.layers = 0, .width = 0, .heads = 0, .mlp = 0, .context = 0};
   Plugins plugins = with_built_in_plugins();

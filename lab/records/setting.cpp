@@ -7,6 +7,7 @@
 #include <charconv>
 #include <numeric>
 
+#include <sstream>
 #include "tensor/json.hpp"
 
 namespace clearhead {
@@ -95,6 +96,11 @@ Settings affecting(Effect what, Settings table) {
   return table;
 }
 
+Settings listed_under(HelpSection section, Settings table) {
+  for (Setting& setting : table) setting.section = section;
+  return table;
+}
+
 void append(Settings& table, const Settings& more) {
   table.insert(table.end(), more.begin(), more.end());
 }
@@ -145,6 +151,15 @@ Setting choice_setting(std::string name, Setting::Words choices, std::function<s
     return choices.at(get_index());
   };
   return {std::move(name), std::move(help), listed, std::move(get), std::move(set)};
+}
+
+std::vector<int64_t> whole_numbers(const std::string& name, std::string list,
+                                   Interval<int64_t> range) {
+  std::vector<int64_t> numbers;
+  std::istringstream words(with_replaced(std::move(list), ',', ' '));
+  for (std::string word; words >> word;)
+    whole_setting(name, numbers.emplace_back(), range, "").set({word});
+  return numbers;
 }
 
 Settings plugin_settings(const Plugins& plugins, FlagValues& values) {

@@ -1,5 +1,5 @@
-// A setting is a name bound to a variable. One table of them gives a verb its flags, its help, its
-// part of a JSON file, and what a resumed or forked run may change.
+// A setting is a name bound to a variable. One table of them gives a subcommand its flags, its
+// help, its part of a JSON file, and what a resumed or forked run may change.
 #pragma once
 
 #include <limits>
@@ -15,6 +15,18 @@ enum class Effect : std::uint8_t {
   logistics,  // where it runs and what it records, which alter its results by rounding at most
   recipe,
   sizes,  // its weights no longer fit
+};
+
+// The headings of --help, in order.
+enum class HelpSection : std::uint8_t {
+  common,
+  task,
+  data,
+  model,
+  attention,
+  optimizer,
+  records,
+  machine
 };
 
 struct Setting {
@@ -39,6 +51,7 @@ struct Setting {
   Effect effect = Effect::recipe;
   std::optional<std::string> former_value = {};
   bool is_plugins = false;
+  HelpSection section = HelpSection::common;
 };
 
 using Settings = std::vector<Setting>;
@@ -46,6 +59,7 @@ using Settings = std::vector<Setting>;
 void append(Settings& table, const Settings& more);
 // The same settings, each with this effect.
 Settings affecting(Effect what, Settings table);
+Settings listed_under(HelpSection section, Settings table);
 
 template <class Number>
 struct Interval {
@@ -80,6 +94,10 @@ Setting choice_setting(std::string name, Enum& variable, const Names& names, std
       [&variable] { return static_cast<size_t>(variable); },
       [&variable](size_t index) { variable = static_cast<Enum>(index); }, std::move(help));
 }
+
+// Reads the value of a flag such as --ids 1,2,3.
+std::vector<int64_t> whole_numbers(const std::string& name, std::string list,
+                                   Interval<int64_t> range);
 
 Settings plugin_settings(const Plugins& plugins, FlagValues& values);
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <filesystem>
+#include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <vector>
@@ -15,6 +16,8 @@ inline constexpr std::array run_status_names = {"finished", "diverged", "interru
 
 struct RunSummary {
   nlohmann::json to_json() const;
+  // Takes the loss and the scores of the last validation.
+  void take(std::map<std::string, double> validation);
   const char* status_name() const { return run_status_names[static_cast<size_t>(status)]; }
   bool diverged() const { return status == RunStatus::diverged; }
 
@@ -27,8 +30,13 @@ struct RunSummary {
   double seconds = 0;
   std::vector<std::string> diagnosis = {};  // what went wrong, in sentences
   double val_bits_per_byte = NAN;
-  double initial_val_loss = NAN;  // of the --init model, before the first step
+  double initial_val_loss = NAN;              // of the --init model, before the first step
+  std::map<std::string, double> scores = {};  // the task's own, on the validation set
 };
+
+// Adds each score to the object under its own name, and all of them under "scores".
+void add_scores(const std::map<std::string, double>& scores, nlohmann::json& object);
+std::map<std::string, double> scores_in(const nlohmann::json& object);
 
 // Empty if the run has written none: it is going on, or was killed.
 std::optional<RunSummary> read_summary(const std::filesystem::path& folder);

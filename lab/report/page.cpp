@@ -111,6 +111,12 @@ class PageBuilder {
     begin_part(heading);
     body += diagnoses_html(runs) + results_table(runs, differing_settings(runs)) +
             shared_settings_html(runs);
+    if (const SweepResults grouped = grouped_by_settings(all); !grouped.variants.empty()) {
+      add_heading("By settings",
+                  "A run that logged no val_loss counts with its last training loss.");
+      add_grid(sweep_figures(grouped));
+      body += sweep_table(grouped);
+    }
 
     const Figures over_time = time_figures(drawn, Detail::full);
     add_heading("Over time", over_time.empty()           ? "No step has been recorded yet."

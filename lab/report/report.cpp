@@ -2,6 +2,7 @@
 
 #include "lab/report/exports.hpp"
 #include "lab/report/page.hpp"
+#include "lab/support/output_folder.hpp"
 #include "tensor/error.hpp"
 #include "tensor/file.hpp"
 
@@ -19,13 +20,15 @@ std::string title_of(const std::vector<std::filesystem::path>& folders) {
   return title;
 }
 
-// Nothing is lost by replacing a file that is missing or empty, or that a report wrote.
-bool is_replaceable(const std::filesystem::path& path, std::string_view signature) {
-  if (!std::filesystem::exists(std::filesystem::symlink_status(path))) return true;
-  if (!std::filesystem::is_regular_file(std::filesystem::symlink_status(path))) return false;
-  std::string start(signature.size(), '\0');
-  start.resize(File(path, File::Mode::read).read(start.data(), std::ssize(start)));
-  return start.empty() || start == signature;
+void require_signed(const std::filesystem::path& path, std::string_view flag,
+                    std::string_view signature) {
+  require(!std::filesystem::is_directory(path), "{} is a folder, and {} needs a file",
+          path.string(), flag);
+  require_replaceable(path, flag, [&](const std::filesystem::path& file) {
+    std::string start(signature.size(), '\0');
+    File(file, File::Mode::read).read(start.data(), std::ssize(start));
+    return start == signature;
+  });
 }
 
 void require_folder_or_nothing(const std::filesystem::path& folder) {
@@ -37,9 +40,7 @@ void require_folder_or_nothing(const std::filesystem::path& folder) {
 std::filesystem::path checked_parent(const std::filesystem::path& page, std::string_view flag,
                                      std::string_view signature) {
   require(page.has_filename(), "{} needs the name of a file, such as report.html", flag);
-  require(is_replaceable(page, signature),
-          "{} exists and is not a report of this kind, so it is not replaced; choose another {}",
-          page.string(), flag);
+  require_signed(page, flag, signature);
   std::filesystem::path parent = std::filesystem::absolute(page).parent_path();
   require_folder_or_nothing(parent);
   return parent;
@@ -52,10 +53,9 @@ void write_charts(const Figures& figures, const std::filesystem::path& folder) {
   for (const Figure& figure : figures) {
     // A CSV has no place for a signature, so the chart beside it vouches for it.
     const std::filesystem::path svg = path_of(figure, ".svg"), csv = path_of(figure, ".csv");
-    const bool is_csv_ours = std::filesystem::exists(svg) || !std::filesystem::exists(csv);
-    require(is_csv_ours && is_replaceable(svg, svg_signature),
-            "{} is not from a report, so it is not replaced; choose another --charts",
-            (is_csv_ours ? svg : csv).string());
+    require_signed(svg, "--charts", svg_signature);
+    require_replaceable(csv, "--charts",
+                        [&](const auto& /*csv*/) { return std::filesystem::exists(svg); });
   }
   std::filesystem::create_directories(folder);
   for (const Figure& figure : figures) {

@@ -106,8 +106,24 @@ class SweepCharts {
     Chart chart = against_rate({"loss_against_rate", "Final loss" + by_rate(),
                                 "The mean over seeds. A run that diverged, or ended worse than an "
                                 "untrained model, counts as an untrained model."},
-                               {"held-out loss (nats per token)", "loss", Scale::linear});
+                               {"validation loss (nats)", "loss", Scale::linear});
     for (size_t i = 0; i < variants_; ++i) chart.series.push_back(loss_series(sweep_, i));
+    add(chart, true);
+  }
+
+  void add_score(const std::string& name) {
+    std::string file_name = name;
+    std::ranges::replace_if(
+        file_name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+    Chart chart =
+        against_rate({file_name.substr(0, 64) + "_against_rate", "Final " + name + by_rate(),
+                      "On the validation set, as the mean over the seeds that finished."},
+                     {name, name, Scale::linear});
+    for (size_t i = 0; i < variants_; ++i) {
+      chart.series.push_back(series_over_rates(sweep_, i, [&](const RunResult& run) {
+        return Outcome{run.scores.contains(name) ? run.scores.at(name) : NAN, run.diverged()};
+      }));
+    }
     add(chart, true);
   }
 
@@ -179,6 +195,7 @@ class SweepCharts {
 
  private:
   std::string by_rate() const {
+    if (!sweep_.knows_rates) return "";
     return sweep_.rates.size() > 1 ? " against learning rate"
                                    : " at learning rate " + csv_number(sweep_.rates[0]);
   }
@@ -198,7 +215,11 @@ class SweepCharts {
 
   void add(Chart chart, bool with_panels) {
     std::erase_if(chart.series, [](const Series& series) { return series.points.empty(); });
-    if (chart.series.empty()) return;
+    const auto has_value = [](const Series& series) {
+      return std::ranges::any_of(
+          series.points, [](const Point& point) { return point.seeds > 0 || point.diverged > 0; });
+    };
+    if (std::ranges::none_of(chart.series, has_value)) return;
     const bool has_rates = sweep_.rates.size() > 1;
     figures_.push_back(has_rates ? draw_lines(chart) : draw_rows(chart));
     if (!has_rates || !with_panels || chart.series.size() <= most_without_panels) return;
@@ -223,6 +244,7 @@ Series loss_series(const SweepResults& sweep, size_t variant) {
 Figures sweep_figures(const SweepResults& sweep) {
   SweepCharts charts(sweep);
   charts.add_loss();
+  for (const std::string& name : score_names(sweep)) charts.add_score(name);
   charts.add_differences();
   charts.add_max_logit();
   charts.add_sensitivity();

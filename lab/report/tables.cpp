@@ -108,6 +108,10 @@ std::vector<std::string> differing_settings(const Runs& runs) {
 }
 
 std::string results_table(const Runs& runs, const std::vector<std::string>& settings) {
+  std::set<std::string> scores;
+  for (const RunResult* run : runs) {
+    for (const auto& [name, score] : run->scores) scores.insert(name);
+  }
   std::string rows;
   for (const RunResult* run : runs) {
     std::vector<std::string> cells = {run->status,
@@ -116,11 +120,14 @@ std::string results_table(const Runs& runs, const std::vector<std::string>& sett
                                       short_number(run->max_logit),
                                       short_number(run->entropy),
                                       fixed(run->seconds, 1)};
+    for (const std::string& name : scores)
+      cells.push_back(fixed(run->scores.contains(name) ? run->scores.at(name) : NAN, 4));
     for (const std::string& name : settings) cells.push_back(setting_of(*run, name));
     rows += table_row(run->name, cells);
   }
   std::vector<std::string> headings = {"status",    "steps",   "held-out loss",
                                        "max logit", "entropy", "seconds"};
+  headings.insert(headings.end(), scores.begin(), scores.end());
   headings.insert(headings.end(), settings.begin(), settings.end());
   return table("run", headings, rows);
 }
@@ -148,7 +155,7 @@ std::string sweep_table(const SweepResults& sweep) {
   std::vector<std::string> headings;
   std::vector<double> best;
   for (const double rate : sweep.rates) {
-    headings.push_back(csv_number(rate));
+    headings.push_back(sweep.knows_rates ? csv_number(rate) : "loss");
     best.push_back(lowest[rate]);
   }
   const bool has_sensitivity = sweep.rates.size() > 1;
@@ -166,9 +173,9 @@ std::string sweep_table(const SweepResults& sweep) {
     }
     rows += "</tr>\n";
   }
-  return table("loss at learning rate", headings, rows) +
+  return table(sweep.knows_rates ? "loss at learning rate" : "variant", headings, rows) +
          element("small",
-                 "Means over seeds, in nats per token, with each rate's best in bold. × marks a "
+                 "Means over seeds, in nats, with each learning rate's best in bold. × marks a "
                  "seed that diverged, and ± is the standard deviation over seeds.");
 }
 

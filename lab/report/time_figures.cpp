@@ -71,7 +71,11 @@ constexpr std::array known_metrics = {
 constexpr const char* bound_key = "logit_bound";  // drawn with max_logit
 
 LayerGroups layer_groups(const std::vector<RunHistory>& runs) {
-  const Json layers = runs.size() == 1 ? runs[0].run->settings.value("layers", Json()) : Json();
+  if (runs.size() != 1) return {};
+  const Json& settings = runs[0].run->settings;
+  const Json layers = settings.contains("attention_layers")
+                          ? Json(settings["attention_layers"].size())
+                          : settings.value("layers", Json());
   return {layers.is_number() && layers >= 1 && layers <= 1e6 ? layers.get<size_t>() : 0};
 }
 

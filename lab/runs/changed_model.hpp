@@ -7,7 +7,7 @@ namespace clearhead {
 
 // If the trainer's model is not the one in `folder`, says what that does to the loss, and
 // calibrates it if the settings ask for that.
-void weigh_change(const std::filesystem::path& folder, const Trainer& trainer, const Corpus& corpus,
+void weigh_change(const std::filesystem::path& folder, const Trainer& trainer,
                   const std::function<void(const std::string&)>& say);
 
 }  // namespace clearhead

@@ -17,6 +17,24 @@ bool has_new_gains(const RunSetup& run) {
   return !new_gains(ours, theirs).empty();
 }
 
+// The flags that the chosen task has no use for.
+IdleFlags idle_task_flags(const RunSetup& run) {
+  IdleFlags idle;
+  for (const TaskKind& kind : registered_tasks()) {
+    for (const Flag& flag : kind.flags) {
+      if (run.is_text()) idle[flag.name] = "it is for --task " + kind.name;
+    }
+  }
+  if (run.is_text()) return idle;
+  for (const char* flag : {"stories", "join-files", "encoding", "data-format", "text-field",
+                           "token-type", "vocabulary", "untied", "init-std", "calibrate"}) {
+    if (!run.task_flags.contains(flag)) idle[flag] = "it is for --task text";
+  }
+  if (!task_named(run.task).reads_files)
+    idle["data"] = idle["val-data"] = "this task reads no files";
+  return idle;
+}
+
 IdleFlags idle_data_flags(const RunSetup& run) {
   Files files = files_at(run.data);
   for (const std::filesystem::path& file : files_at(run.val_data)) files.push_back(file);
@@ -31,7 +49,8 @@ IdleFlags idle_data_flags(const RunSetup& run) {
 }  // namespace
 
 IdleFlags idle_flags_of(const RunSetup& run) {
-  IdleFlags idle = idle_data_flags(run);
+  IdleFlags idle = idle_task_flags(run);
+  if (run.is_text()) idle.merge(idle_data_flags(run));
   idle.merge(run.machine.idle_flags(run.dtype == Precision::f32));
   const auto mark = [&](bool is_idle, std::initializer_list<const char*> flags,
                         const char* reason) {
@@ -57,7 +76,7 @@ IdleFlags idle_flags_of(const RunSetup& run) {
   mark(is_trained, {"init-std"}, "the weights come from a trained model");
   mark(run.initial_config && run.preset == Preset::tiny, {"preset"},
        "the sizes are those of the --init model; --context and --batch can still be set");
-  mark(run.calibrate > 0 && !has_new_gains(run), {"calibrate"},
+  mark(run.is_text() && run.calibrate > 0 && !has_new_gains(run), {"calibrate"},
        "it fits the gains that a new --qk-norm adds to a trained model, and there are none");
   mark(model.qk_norm == QKNormForm::none, {"qk-norm-order"}, "the model has no QK-Norm");
   mark(model.learned_positions, {"qk-norm-order"}, "the model has no RoPE");

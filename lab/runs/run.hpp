@@ -12,7 +12,7 @@ using StepObserver = std::function<void(int64_t step, const Measurements&)>;
 using StopCondition = std::function<bool(int64_t steps_done)>;
 
 // Ends early at a step that is not finite, or when any rank is told to stop.
-RunSummary train(Trainer& trainer, const Corpus& corpus, const StepObserver& observer = {},
+RunSummary train(Trainer& trainer, const StepObserver& observer = {},
                  const StopCondition& should_stop = {}, int64_t steps_done = 0);
 
 inline bool is_due(int64_t step, int64_t interval) { return interval > 0 && step % interval == 0; }

@@ -30,12 +30,17 @@ std::string first_few(const std::vector<std::string>& names) {
 // before any metrics, a step's metrics before its checkpoint, and summary.json after both.
 class FolderRun {
  public:
-  FolderRun(fs::path folder, Trainer& trainer, const Corpus& corpus, const RunOptions& options)
+  FolderRun(fs::path folder, Trainer& trainer, const RunOptions& options)
       : folder_(std::move(folder)),
         trainer_(trainer),
-        corpus_(corpus),
         options_(options),
-        record_(describe_run(trainer.settings(), corpus)) {}
+        record_(describe_run(trainer.settings())) {
+    for (const Stack* stack : trainer.stacks()) {
+      for (const Stack::Attention& attention : stack->attentions()) {
+        if (!settings().is_text()) record_["attention_layers"].push_back(attention.name);
+      }
+    }
+  }
 
   RunSummary run() {
     const bool continues = options_.resume && holds_run(folder_);
@@ -98,13 +103,14 @@ class FolderRun {
   }
 
   void initialise() const {
-    if (settings().initial_config) announce(trainer_.inherited(), settings().initial_folder);
+    if (settings().initial_config)
+      announce(trainer_.text()->started().inherited, settings().initial_folder);
   }
 
   void announce(const Inheritance& found, const fs::path& source) const {
     if (!found.fresh.empty()) note("Starting afresh: " + first_few(found.fresh));
     if (!found.dropped.empty()) note("Left behind: " + first_few(found.dropped));
-    weigh_change(source, trainer_, corpus_, options_.warn ? options_.warn : options_.note);
+    weigh_change(source, trainer_, options_.warn ? options_.warn : options_.note);
   }
 
   void require_same_run() {
@@ -167,7 +173,7 @@ class FolderRun {
       if (Trainer::stepped(measured) && is_due(step, settings().save_every)) save(metrics, step);
       if (options_.observer) options_.observer(step, measured);
     };
-    RunSummary summary = train(trainer_, corpus_, observe, options_.should_stop, steps_done_);
+    RunSummary summary = train(trainer_, observe, options_.should_stop, steps_done_);
     // A checkpoint from before the trouble is worth more than the weights that met it.
     if (!summary.diverged() || !saved_steps_) save(metrics, summary.steps);
 
@@ -175,14 +181,22 @@ class FolderRun {
     diagnose(summary);
     if (const std::string gap = missing_lines(summary.steps, metrics.lines()); !gap.empty())
       summary.diagnosis.push_back(gap);
-    TensorFile patterns =
-        sample_patterns(trainer_.model(), corpus_.held_out_windows(0, 1), settings().tokens);
-    if (!settings().has_tokenizer())
-      patterns.metadata.clear();  // then the ids stand for the tokens
-    write_safetensors(folder_ / "patterns.safetensors", patterns);
+    write_patterns();
     write_json(folder_ / "summary.json", summary.to_json());
     options_.write_page(folder_);
     return summary;
+  }
+
+  // Where each head looks in the first validation example.
+  void write_patterns() const {
+    const Tensors example = trainer_.task().validation_batch(0, 1);
+    TensorFile patterns =
+        trainer_.text() != nullptr
+            ? sample_patterns(trainer_.text()->gpt(), example[0], settings().tokens)
+            : sample_patterns(trainer_.task(), example, settings().machine.device);
+    if (!settings().has_tokenizer())
+      patterns.metadata.clear();  // then the ids stand for the tokens
+    if (!patterns.tensors.empty()) write_safetensors(folder_ / "patterns.safetensors", patterns);
   }
 
   std::string missing_lines(int64_t steps, int64_t lines) const {
@@ -224,7 +238,6 @@ class FolderRun {
 
   fs::path folder_;
   Trainer& trainer_;
-  const Corpus& corpus_;
   const RunOptions& options_;
   Json record_;
   std::optional<OutputFolder> opened_;
@@ -235,13 +248,12 @@ class FolderRun {
 
 }  // namespace
 
-RunSummary train_into(const fs::path& folder, Trainer& trainer, const Corpus& corpus,
-                      const RunOptions& options) {
-  require_same_on_every_rank(trainer.ranks(), {describe_run(trainer.settings(), corpus)});
-  if (trainer.ranks().leads()) return FolderRun(folder, trainer, corpus, options).run();
+RunSummary train_into(const fs::path& folder, Trainer& trainer, const RunOptions& options) {
+  require_same_on_every_rank(trainer.ranks(), {describe_run(trainer.settings())});
+  if (trainer.ranks().leads()) return FolderRun(folder, trainer, options).run();
   const int64_t steps_done = share_checkpoint(trainer, 0);
   return steps_done == nothing_to_do ? RunSummary()
-                                     : train(trainer, corpus, {}, options.should_stop, steps_done);
+                                     : train(trainer, {}, options.should_stop, steps_done);
 }
 
 std::optional<RunSummary> summary_if_whole(

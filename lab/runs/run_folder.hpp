@@ -21,7 +21,7 @@ struct RunOptions {
 
 // The trainer must be fresh. A run that has already ended is left as it is. Under MPI the leader
 // alone touches the folder, and only its summary counts.
-RunSummary train_into(const std::filesystem::path& folder, Trainer& trainer, const Corpus& corpus,
+RunSummary train_into(const std::filesystem::path& folder, Trainer& trainer,
                       const RunOptions& options = {});
 
 // A damaged summary counts as none, so that the run is taken up from its checkpoint and ends again.

@@ -16,6 +16,7 @@ std::pair<RunSetup, Setting::Words> setup_of(const Json& run, const std::filesys
   RunSetup settings;
   settings.plugins = plugins;
   reading(file, [&] {
+    settings.task = run.value("task", text_task);
     settings.init = run.value("init", "");
     settings.tokenizer = run.value("tokenizer", "");
     settings.family = run.value("family", "");
@@ -34,12 +35,17 @@ std::pair<RunSetup, Setting::Words> setup_of(const Json& run, const std::filesys
 
 }  // namespace
 
-Json describe_run(RunSetup settings, const Corpus& corpus) {
-  Json run = settings_to_json(settings.table());
+Json describe_run(RunSetup settings) {
+  Settings table = settings.table();
+  // A run of text can then be resumed by a program that lacks this one's tasks.
+  std::erase_if(table, [&](const Setting& setting) {
+    return settings.is_text() && setting.section == HelpSection::task;
+  });
+  Json run = settings_to_json(table);
   run.update({{"format", run_format},
               {"version", CLEARHEAD_VERSION},
-              {"data_bytes", corpus.text_bytes()},
-              {"data_hash", corpus.hash()}});
+              {"data_bytes", settings.data_bytes},
+              {"data_hash", settings.data_hash}});
   if (!settings.source_hash.empty()) run["source_hash"] = settings.source_hash;
   if (settings.first_format != run_format) run["first_format"] = settings.first_format;
   return run;
@@ -85,6 +91,7 @@ Json read_whole_run(const std::filesystem::path& folder, const Plugins& plugins)
   Json run = read_run(folder);
   RunSettings any;
   any.plugins = plugins;
+  any.task = reading(folder.string(), [&] { return run.value("task", text_task); });
   const Settings table = any.table();
   const auto is_recorded = [&](const Setting& known) { return run.contains(json_key(known.name)); };
   if (std::all_of(table.begin(), table.end(), is_recorded)) return run;

@@ -1,14 +1,13 @@
 // From a run's setup to its run.json, and back.
 #pragma once
 
-#include "lab/data/corpus.hpp"
 #include "lab/records/run_file.hpp"
 #include "lab/training/run_setup.hpp"
 
 namespace clearhead {
 
-// The settings must be resolved.
-nlohmann::json describe_run(RunSetup settings, const Corpus& corpus);
+// The settings must have their data.
+nlohmann::json describe_run(RunSetup settings);
 
 // Each rank reads its own flags and files, so they may differ. Every rank must call this.
 void require_same_on_every_rank(const Ranks& ranks, const std::vector<nlohmann::json>& runs);

@@ -39,6 +39,22 @@ void require_unused(const fs::path& folder, std::string_view advice) {
   }
 }
 
+void require_replaceable(const fs::path& path, std::string_view flag,
+                         const std::function<bool(const fs::path&)>& is_ours) {
+  const fs::file_status status = fs::symlink_status(path);
+  const bool is_plain = fs::is_regular_file(status) || fs::is_directory(path);
+  if (!fs::exists(status) || (is_plain && fs::is_empty(path))) return;
+  require(is_ours != nullptr,
+          "{} already exists, and is never overwritten; remove it, or choose another {}",
+          path.string(), flag);
+  try {
+    if (is_plain && is_ours(path)) return;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): what cannot be read is not ours
+  }
+  refuse("{} exists and was not written by this command, so it is not replaced; choose another {}",
+         path.string(), flag);
+}
+
 bool is_output_folder(const fs::path& folder) {
   const auto has = [&](const char* name) { return fs::exists(folder / name); };
   if (has("run.json") && has("metrics.jsonl")) return true;

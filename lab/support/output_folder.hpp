@@ -11,6 +11,10 @@ namespace clearhead {
 
 // Refuses a directory that holds anything. `advice` ends the message.
 void require_unused(const std::filesystem::path& folder, std::string_view advice = "");
+// Refuses a path that holds anything, unless `is_ours` finds that the same command wrote it and can
+// write it again. `flag` is the one that named the path.
+void require_replaceable(const std::filesystem::path& path, std::string_view flag,
+                         const std::function<bool(const std::filesystem::path&)>& is_ours = {});
 // Whether a run, a sweep or another subcommand writes this directory.
 bool is_output_folder(const std::filesystem::path& folder);
 

@@ -48,15 +48,7 @@ void append_decoded(const std::filesystem::path& path, const std::string& encodi
   if (options.check_start) options.check_start({bytes.data(), static_cast<size_t>(count)});
 
   UErrorCode status = U_ZERO_ERROR;
-  int32_t mark_bytes = 0;
-  const char* marked =
-      ucnv_detectUnicodeSignature(bytes.data(), static_cast<int32_t>(count), &mark_bytes, &status);
-  // ICU also knows marks of UTF-7 and others, with which an ordinary text might happen to start.
-  const std::string_view mark = marked != nullptr ? marked : "";
-  if (mark != "UTF-8" && !mark.starts_with("UTF-16") && !mark.starts_with("UTF-32")) {
-    marked = nullptr;
-    mark_bytes = 0;
-  }
+  auto [marked, mark_bytes] = byte_order_mark({bytes.data(), static_cast<size_t>(count)});
   const char* source_encoding = marked != nullptr ? marked : encoding.c_str();
   const Converter from = open_converter(source_encoding), to = open_converter("UTF-8");
 
@@ -122,6 +114,23 @@ std::string valid_utf8(std::string_view bytes) {
   std::string text;
   return icu::UnicodeString::fromUTF8({bytes.data(), static_cast<int32_t>(bytes.size())})
       .toUTF8String(text);
+}
+
+std::pair<const char*, size_t> byte_order_mark(std::string_view start) {
+  UErrorCode status = U_ZERO_ERROR;
+  int32_t length = 0;
+  const char* encoding = ucnv_detectUnicodeSignature(
+      start.data(), static_cast<int32_t>(start.size()), &length, &status);
+  // ICU also knows marks of UTF-7 and others, with which an ordinary text might happen to start.
+  const std::string_view name = encoding != nullptr ? encoding : "";
+  if (name != "UTF-8" && !name.starts_with("UTF-16") && !name.starts_with("UTF-32"))
+    return {nullptr, 0};
+  return {encoding, length};
+}
+
+size_t end_of_character(std::string_view utf8, size_t at) {
+  U8_FWD_1(reinterpret_cast<const uint8_t*>(utf8.data()), at, utf8.size());
+  return at;
 }
 
 size_t character_count(std::string_view utf8) {

@@ -26,6 +26,12 @@ std::string exact_text(const std::filesystem::path& path, const std::string& enc
 // With U+FFFD in place of whatever is not UTF-8, as a model that writes bytes may produce.
 std::string valid_utf8(std::string_view bytes);
 
+// The encoding that a byte-order mark at the start of these bytes names, and the mark's length. The
+// encoding is null if there is no mark.
+std::pair<const char*, size_t> byte_order_mark(std::string_view start);
+
+// Where the character that starts at `at` ends, in UTF-8.
+size_t end_of_character(std::string_view utf8, size_t at);
 size_t character_count(std::string_view utf8);
 std::string with_all_replaced(std::string_view text, std::string_view from, std::string_view to);
 

@@ -18,26 +18,32 @@ int64_t steps_left(const PlannedRun& run) {
   return run.has_ended() ? 0 : run.settings.steps - (run.summary ? run.summary->steps : 0);
 }
 
+struct Timing {
+  double step_seconds;
+  int64_t validation_size;
+};
+
 // The first two steps fill the allocator's cache and, on a GPU, record the graph.
-double seconds_for_a_step(const PlannedRun& run) {
+Timing time_steps(const PlannedRun& run) {
   Trainer trainer(run.settings);
-  const Tensor windows = run.corpus.training_batch(run.settings.batch, 0, 0);
+  const Tensors batch = trainer.task().batch(0, 0);
   std::array<double, 5> seconds{};
   for (double& taken : seconds) {
     const auto start = std::chrono::steady_clock::now();
-    trainer.step(0, windows);
+    trainer.step(0, batch);
     taken = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
-  return (seconds[2] + seconds[3] + seconds[4]) / 3;
+  return {(seconds[2] + seconds[3] + seconds[4]) / 3, trainer.validation_size()};
 }
 
 // A forward pass is about a third of a step.
-double validation_in_steps(const PlannedRun& run) {
+double seconds_left(const PlannedRun& run, const Timing& timing) {
   const RunSetup& settings = run.settings;
-  const int64_t times =
+  const int64_t validations =
       settings.eval_every > 0 ? (steps_left(run) - 1) / settings.eval_every + 1 : 1;
-  return static_cast<double>(times * validation_windows(settings, run.corpus)) /
-         static_cast<double>(3 * settings.batch);
+  return timing.step_seconds * (static_cast<double>(steps_left(run)) +
+                                static_cast<double>(validations * timing.validation_size) /
+                                    static_cast<double>(3 * settings.batch));
 }
 
 // Each worker takes the next run that is waiting.
@@ -94,7 +100,7 @@ class Workers {
       options_.on_progress(std::min(++steps_done_ / steps_to_do_, 1.0));
     };
     return train_into(
-        folder_ / run.dir, trainer, run.corpus,
+        folder_ / run.dir, trainer,
         {.resume = true,
          .should_stop = [&](int64_t /*steps_done*/) { return options_.should_stop(); },
          .observer = count_step,
@@ -131,13 +137,13 @@ int64_t share_machine(Sweep& sweep, int64_t threads, int64_t wanted) {
 }
 
 double estimate_seconds(const Sweep& sweep, int64_t jobs) {
-  std::map<Json, double> step_seconds;
+  std::map<Json, Timing> timings;
   std::vector<double> busy_until(jobs);
   for (const PlannedRun& run : sweep.runs) {
     if (run.has_ended()) continue;
-    if (!step_seconds.contains(run.variant)) step_seconds[run.variant] = seconds_for_a_step(run);
-    const double steps = static_cast<double>(steps_left(run)) + validation_in_steps(run);
-    *std::min_element(busy_until.begin(), busy_until.end()) += steps * step_seconds[run.variant];
+    if (!timings.contains(run.variant)) timings[run.variant] = time_steps(run);
+    *std::min_element(busy_until.begin(), busy_until.end()) +=
+        seconds_left(run, timings[run.variant]);
   }
   return *std::max_element(busy_until.begin(), busy_until.end());
 }

@@ -34,6 +34,7 @@ std::vector<RunSetup> product_of(const RunSetup& base, const Arm& arm) {
       const Settings table = run.table();
       const auto setting = std::find_if(table.begin(), table.end(),
                                         [&](const Setting& s) { return s.name == name; });
+      require(setting != table.end(), "--{} is not a flag of the task {}", name, run.task);
       for (const Setting::Words& value : arm.values.at(name)) {
         setting->set(value);
         runs.push_back(run);
@@ -42,7 +43,7 @@ std::vector<RunSetup> product_of(const RunSetup& base, const Arm& arm) {
   };
   // The other flags are laid over an initial model's settings. Seeds change fastest, and then
   // rates.
-  const std::set<std::string> first = {"family", "init", "tokenizer"};
+  const std::set<std::string> first = {"family", "init", "task", "tokenizer"};
   for (const std::string& name : first) multiply_by(name);
   for (RunSetup& run : runs) run.read_sources();
   for (const auto& [name, values] : arm.values) {
@@ -55,7 +56,8 @@ std::vector<RunSetup> product_of(const RunSetup& base, const Arm& arm) {
 // Each text is read once.
 class Library {
  public:
-  Corpus data_for(const RunSetup& run) {
+  std::optional<Corpus> text_for(const RunSetup& run) {
+    if (!run.is_text()) return std::nullopt;
     // The built-in stories grow with the context.
     const Json key = {run.data,
                       run.val_data,
@@ -68,7 +70,7 @@ class Library {
                       run.token_type,
                       run.vocabulary,
                       run.stories};
-    if (!texts_.contains(key)) texts_.emplace(key, run.read_data());
+    if (!texts_.contains(key)) texts_.emplace(key, run.read_text());
     return texts_.at(key);
   }
 
@@ -89,7 +91,7 @@ std::vector<std::string> swept_keys(const std::vector<Arm>& arms) {
 
 // Builds the model, which is the test of whether its plugins go together.
 int64_t count_parameters(const RunSetup& run) {
-  require_enough_memory(run);
+  if (!run.is_text()) return make_task(run)->model().parameter_count();
   const Unfilled only_counting;
   GPT model(run.model);
   add_plugins(model, run.plugins, run.plugin_flags);
@@ -237,22 +239,20 @@ Sweep plan_sweep(const RunSetup& base, const std::vector<Arm>& arms) {
       const Json typed = settings_to_json(given.table());
       Json variant = {{"arm", arm.name}, {"qk_norm", typed.at("qk_norm")}};
       for (const std::string& key : sweep.swept) {
-        if (key != "lr" && key != "seed") variant[key] = typed.at(key);
+        if (key != "lr" && key != "seed") variant[key] = typed.value(key, Json());
       }
       Json lists = variant;
       lists.erase("arm");
       const std::string label =
           (arm.name.empty() ? "" : arm.name + ", ") + distinguishing(lists, {Json::object()});
       reading(label, [&] {
-        if (!parameters.contains(variant)) {
-          parameters[variant] = count_parameters(given.resolved());
-          if (!base.began_in_format_1()) flag_use.add(arm, given.resolved());
-        }
-        const Corpus data = library.data_for(given);
-        const RunSetup settings = given.resolved_for(data);
-        const Corpus corpus = data.with_context(settings.model.context);
-        sweep.runs.push_back({arm.name, settings, corpus, describe_run(settings, corpus), variant,
-                              parameters[variant]});
+        const bool is_new = !parameters.contains(variant);
+        if (is_new && !base.began_in_format_1()) flag_use.add(arm, given.resolved());
+        if (is_new) require_enough_memory(given.resolved());
+        const RunSetup settings = given.with_data(library.text_for(given));
+        if (is_new) parameters[variant] = count_parameters(settings);
+        sweep.runs.push_back(
+            {arm.name, settings, describe_run(settings), variant, parameters[variant]});
       });
     }
   }

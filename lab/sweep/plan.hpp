@@ -3,7 +3,6 @@
 
 #include <filesystem>
 
-#include "lab/data/corpus.hpp"
 #include "lab/runs/run.hpp"
 #include "tensor/json.hpp"
 
@@ -20,10 +19,9 @@ struct Arm {
 
 struct PlannedRun {
   std::string arm;
-  RunSetup settings;
-  Corpus corpus;
-  Json record;   // as in run.json
-  Json variant;  // its arm and its swept settings, but for the rate and the seed
+  RunSetup settings;  // with their data
+  Json record;        // as in run.json
+  Json variant;       // its arm and its swept settings, but for the rate and the seed
   int64_t parameters = 0;
 
   std::string dir = {};                    // inside the sweep's folder

@@ -8,6 +8,7 @@ namespace {
 
 // Without the embeddings, which would swamp a small model's blocks.
 int64_t block_parameters(const PlannedRun& run) {
+  if (!run.settings.is_text()) return run.parameters;
   const GPTConfig& c = run.settings.model;
   const int64_t rows =
       c.vocabulary * (c.tied_embeddings ? 1 : 2) + (c.learned_positions ? c.longest_text() : 0);
@@ -37,6 +38,7 @@ Json row_of(const PlannedRun& run) {
     row.emplace("heads", model.heads);
     row.emplace("mlp", model.mlp);
   }
+  add_scores(summary.scores, row);
   if (!run.failure.empty()) row.update({{"status", "failed"}, {"failure", run.failure}});
   return row;
 }

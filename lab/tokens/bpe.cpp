@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "lab/support/json_file.hpp"
+#include "lab/support/text.hpp"
 
 namespace clearhead {
 namespace {
@@ -116,7 +117,7 @@ std::vector<int32_t> BytePairEncoding::first_tokens(const std::string& word) con
   const auto token_of = [&](char byte) { return of_byte_[static_cast<unsigned char>(byte)]; };
   bool follows_unknown = false;
   for (size_t start = 0, end = 0; start < word.size(); start = end) {
-    for (++end; !is_byte_level_ && (word[end] & 0xC0) == 0x80;) ++end;
+    end = is_byte_level_ ? end + 1 : end_of_character(word, end);
     const std::string unit = word.substr(start, end - start);
     const auto whole = is_byte_level_ ? of_character_.end() : of_character_.find(unit);
     const bool is_known = whole != of_character_.end() ||

@@ -4,6 +4,7 @@
 #include <oniguruma.h>
 
 #include "lab/support/json_file.hpp"
+#include "lab/support/text.hpp"
 
 namespace clearhead {
 
@@ -50,7 +51,7 @@ void Pattern::for_each_match(std::string_view text,
     if (start < end || end != last_end) {
       visit(start, at = last_end = end);
     } else {  // no empty match may follow another match, so go on from the next character
-      at += at < text.size() ? ONIGENC_MBC_ENC_LEN(ONIG_ENCODING_UTF8, first + at) : 1;
+      at = at < text.size() ? end_of_character(text, at) : at + 1;
     }
   }
 }

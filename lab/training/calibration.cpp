@@ -14,7 +14,7 @@ class Calibration {
  public:
   Calibration(const Trainer& trainer, const GPT& original)
       : run_(trainer.settings()),
-        model_(trainer.model()),
+        model_(trainer.text()->gpt()),
         original_(original),
         gains_(new_gains(model_, original)) {
     for (const Parameter& gain : gains_) {
@@ -132,11 +132,11 @@ Parameters new_gains(const GPT& model, const GPT& original) {
   return gains;
 }
 
-void calibrate(const Trainer& trainer, const GPT& original, const Corpus& corpus) {
+void calibrate(const Trainer& trainer, const GPT& original) {
   const RunSetup& run = trainer.settings();
   // Counted back from the start, so that they are not the batches that training takes next.
   const auto batch = [&](int64_t step) {
-    return corpus.training_batch(run.batch, run.seed, -1 - step);
+    return run.corpus().training_batch(run.batch, run.seed, -1 - step);
   };
   const Calibration calibration(trainer, original);
   calibration.match_lengths(batch(0));

@@ -10,6 +10,6 @@ namespace clearhead {
 Parameters new_gains(const GPT& model, const GPT& original);
 
 // On settings().calibrate batches.
-void calibrate(const Trainer& trainer, const GPT& original, const Corpus& corpus);
+void calibrate(const Trainer& trainer, const GPT& original);
 
 }  // namespace clearhead

@@ -19,10 +19,23 @@ NamedTensors training_state(const Trainer& trainer) {
   return state;
 }
 
+StoredWeights under_own_names(const NamedTensors& tensors) {
+  StoredWeights stored;
+  for (const auto& [name, x] : tensors) stored[name] = {{x}};
+  return stored;
+}
+
+// A GPT's weights take the names of the Hugging Face family in the folder's config.json.
+StoredWeights weights_of(const Trainer& trainer, const fs::path& folder) {
+  return trainer.text() != nullptr ? stored_weights(trainer.text()->gpt(), family_in(folder))
+                                   : under_own_names(trainer.model().weights());
+}
+
 Json config_json(const Trainer& trainer) {
   const RunSetup& run = trainer.settings();
-  return config_of({trainer.model().config(), trainer.needed_plugins(), run.plugin_flags},
-                   run.initial_files);
+  return config_of(
+      {trainer.text()->gpt().config(), trainer.text()->started().needed, run.plugin_flags},
+      run.initial_files);
 }
 
 std::optional<Tokenizer> tokenizer_of(const RunSetup& run) {
@@ -41,8 +54,7 @@ void write_tensors(const fs::path& folder, const Trainer& trainer, int64_t steps
   fs::create_directories(state.parent_path());
   write_safetensors(state, {training_state(trainer)});
   write_safetensors(folder / "model.safetensors",
-                    {joined(stored_weights(trainer.model(), family_in(folder))),
-                     {{"format", "pt"}, {"steps", steps}}});
+                    {joined(weights_of(trainer, folder)), {{"format", "pt"}, {"steps", steps}}});
   remove_stale_states(folder, steps_done);
 }
 
@@ -70,11 +82,17 @@ std::pair<Inheritance, Inheritance> read_checkpoint(const fs::path& folder,
                                                     const Trainer& trainer) {
   const fs::path path = folder / "model.safetensors";
   const std::string steps = std::map(SafetensorsReader(path).metadata())["steps"];
-  Inheritance weights = read_what_fits(path, stored_weights(trainer.model(), family_in(folder)));
+  Inheritance weights = read_what_fits(path, weights_of(trainer, folder));
   reading(path.string(), [&] { whole_setting("STEPS", weights.steps_done, {0}, "").set({steps}); });
-  StoredWeights state;
-  for (const auto& [name, x] : training_state(trainer)) state[name] = {{x}};
-  return {weights, read_what_fits(state_path(folder, steps), state)};
+  return {weights,
+          read_what_fits(state_path(folder, steps), under_own_names(training_state(trainer)))};
+}
+
+void require_exact_fit(const Inheritance& found, const fs::path& folder) {
+  for (const std::string& name : found.fresh)
+    refuse("{}: the tensor {} is missing, or has another shape", folder.string(), name);
+  for (const std::string& name : found.dropped)
+    refuse("{}: the tensor {} was not expected", folder.string(), name);
 }
 
 }  // namespace
@@ -91,21 +109,28 @@ void save_checkpoint(const fs::path& folder, const Trainer& trainer, int64_t ste
   if (fs::exists(folder)) return write_tensors(folder, trainer, steps_done);
   const fs::path draft = folder.string() + ".partial";
   fs::create_directories(draft);
-  write_side_files(draft, config_json(trainer), tokenizer_of(trainer.settings()),
-                   trainer.settings().initial_files);
+  if (trainer.text() != nullptr)
+    write_side_files(draft, config_json(trainer), tokenizer_of(trainer.settings()),
+                     trainer.settings().initial_files);
+  for (const auto& [name, contents] : trainer.task().files()) replace_file(draft / name, contents);
   write_tensors(draft, trainer, steps_done);
   rename_durably(draft, folder);
 }
 
 int64_t restore_checkpoint(const fs::path& folder, const Trainer& trainer) {
   const auto [weights, state] = read_checkpoint(folder, trainer);
-  for (const Inheritance& found : {weights, state}) {
-    for (const std::string& name : found.fresh)
-      refuse("{}: the tensor {} is missing, or has another shape", folder.string(), name);
-    for (const std::string& name : found.dropped)
-      refuse("{}: the tensor {} was not expected", folder.string(), name);
-  }
+  require_exact_fit(weights, folder);
+  require_exact_fit(state, folder);
   return weights.steps_done;
+}
+
+std::unique_ptr<Task> load_task(const fs::path& folder, RunSetup settings) {
+  settings.machine.apply();
+  std::unique_ptr<Task> task = make_task(settings);
+  const StoredWeights weights = under_own_names(task->model().weights());
+  require_exact_fit(read_what_fits(folder / "model.safetensors", weights), folder);
+  task->model().to(settings.machine.device);
+  return task;
 }
 
 int64_t share_checkpoint(const Trainer& trainer, int64_t steps_done) {
@@ -126,6 +151,7 @@ Inheritance inherit_checkpoint(const fs::path& folder, const Trainer& trainer) {
 
 std::string repair_checkpoint(const fs::path& folder, const Trainer& trainer) {
   const RunSetup& run = trainer.settings();
+  if (!run.is_text()) return "";
   try {
     const Json config = read_json(folder / "config.json");
     reading((folder / "config.json").string(), [&] { read_description(config, run.plugins); });

@@ -1,4 +1,5 @@
-// A checkpoint is a Hugging Face model folder, with the optimizer's state beside the weights.
+// A checkpoint has the weights and the optimizer's state. A GPT's is also a Hugging Face model
+// folder.
 #pragma once
 
 #include <filesystem>
@@ -14,6 +15,9 @@ void save_checkpoint(const std::filesystem::path& folder, const Trainer& trainer
 
 // Gives the trainer the checkpoint's weights and state, and returns its steps_done.
 int64_t restore_checkpoint(const std::filesystem::path& folder, const Trainer& trainer);
+
+// Makes a task other than text with the checkpoint's weights, and no optimizer, to use its model.
+std::unique_ptr<Task> load_task(const std::filesystem::path& folder, RunSetup settings);
 
 // Removes the optimizer states of other steps, which a kill in mid-save may have left.
 void remove_stale_states(const std::filesystem::path& folder, int64_t steps_done);

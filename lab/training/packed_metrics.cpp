@@ -9,7 +9,7 @@ PackedMetrics::PackedMetrics(const Pass& pass, const Ranks& ranks) : ranks_(rank
   Tensors flattened;
   for (const auto& [name, metric] : pass.metrics) {
     const Tensor value = metric.value();
-    slots_.push_back({name, value.shape(), value.dtype(), metric.combine});
+    slots_.push_back({name, value.shape(), value.dtype(), metric.combine, metric.names});
     const Tensor flat = reshape(value, {value.numel()});
     flattened.push_back(
         is_floating(flat.dtype()) ? flat : flat.to(DType::f64));  // or f32 would round a count
@@ -25,9 +25,10 @@ Pass PackedMetrics::merge(const Tensor& rows) const {
     const Tensor row = select(rows, 0, rank);
     Pass part;
     int64_t start = 0;
-    for (const auto& [name, shape, dtype, combine] : slots_) {
+    for (const auto& [name, shape, dtype, combine, rows_names] : slots_) {
       part.report(name, reshape(slice(row, 0, start, start + shape.numel()), shape).to(dtype),
                   combine);
+      part.metrics[name].names = rows_names;
       start += shape.numel();
     }
     whole.merge_metrics(part, rank);

@@ -24,6 +24,7 @@ class PackedMetrics {
     Shape shape;
     DType dtype;
     Combine combine;
+    std::vector<std::string> names;
   };
 
   Pass merge(const Tensor& rows) const;

@@ -38,11 +38,16 @@ Tensor spectral_norm(const Tensor& matrices) {
   return sqrt(l2_norm(matmul(a, power), {-2, -1})) * l2_norm(matrices, {-2, -1});
 }
 
-Measurements probe(const Trainer& trainer, const Tensor& windows) {
+Measurements probe(const Trainer& trainer, const Tensors& batch) {
   std::map<std::string, Tensors> by_layer;
-  for (const Block& block : trainer.model().blocks()) {
+  std::vector<const SelfAttention*> layers;
+  for (const Stack* each : trainer.stacks()) {
+    for (const Stack::Attention& attention : each->attentions())
+      layers.push_back(&attention.module);
+  }
+  for (const SelfAttention* layer : layers) {
     // The two matrices that meet in the middle of the first path are the ones that make q and k.
-    const LogitPath path = block.attention().logit_paths()[0];
+    const LogitPath path = layer->logit_paths()[0];
     const NamedTensors matrices = {{"wq", path[path.size() / 2 - 1].weight},
                                    {"wk", path[path.size() / 2].weight}};
     for (const auto& [name, matrix] : matrices) {
@@ -53,7 +58,7 @@ Measurements probe(const Trainer& trainer, const Tensor& windows) {
   Measurements probed;
   for (const auto& [name, values] : by_layer)
     probed[name] = stack(values).to(Device::cpu).to(DType::f64);
-  for (const auto& [name, value] : trainer.measure(windows, true)) {
+  for (const auto& [name, value] : trainer.measure(batch, true)) {
     if (costly.contains(name)) probed[name] = value;
     if (name == "residual_square") probed["residual_rms"] = sqrt(value);
   }
@@ -61,13 +66,17 @@ Measurements probe(const Trainer& trainer, const Tensor& windows) {
 }
 
 UpdateProbe::UpdateProbe(const Trainer& trainer) : trainer_(trainer) {
-  for (const Block& block : trainer.model().blocks()) {
+  for (const Stack* each : trainer.stacks()) {
+    for (const Block& block : each->blocks()) blocks_.push_back(&block);
+  }
+  for (const Block* block : blocks_) {
     before_.emplace_back();
-    for (const Tensor& rows : samples_of(block, detach)) before_.back().push_back(clone(rows));
+    for (const Tensor& rows : samples_of(*block, detach)) before_.back().push_back(clone(rows));
   }
 }
 
 Measurements UpdateProbe::read(double rate) const {
+  if (blocks_.empty()) return {};
   const auto rms = [](const Tensors& parts) {
     Tensors flat;
     for (const Tensor& part : parts) flat.push_back(reshape(part, {-1}));
@@ -77,13 +86,13 @@ Measurements UpdateProbe::read(double rate) const {
   const double own_rate = rate * trainer_.rate_factor(Role::hidden),
                kept = 1 - own_rate * trainer_.settings().decay_for_optimizer();
   Tensors gradients, updates;
-  for (const Block& block : trainer_.model().blocks()) {
-    Tensors changes = samples_of(block, detach);
+  for (const Block* block : blocks_) {
+    Tensors changes = samples_of(*block, detach);
     for (size_t i = 0; i < changes.size(); ++i)
       changes[i] = changes[i].to(DType::f64) - kept * before_[updates.size()][i].to(DType::f64);
     updates.push_back(rms(changes) / own_rate);
     gradients.push_back(rms(samples_of(
-        block, [](const Tensor& x) { return x.grad().defined() ? x.grad() : zeros_like(x); })));
+        *block, [](const Tensor& x) { return x.grad().defined() ? x.grad() : zeros_like(x); })));
   }
   return {{"grad_rms", stack(gradients).to(Device::cpu)},
           {"update_rms", stack(updates).to(Device::cpu)}};

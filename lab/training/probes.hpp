@@ -9,8 +9,8 @@ namespace clearhead {
 Tensor spectral_norm(const Tensor& matrices);
 
 // For each layer and head, with the present weights: wq_spectral, wq_frobenius, wk_spectral and
-// wk_frobenius; and over these windows, the probes of nn/probes.hpp.
-Measurements probe(const Trainer& trainer, const Tensor& windows);
+// wk_frobenius; and over this batch, the probes of nn/probes.hpp.
+Measurements probe(const Trainer& trainer, const Tensors& batch);
 
 // Made before a step, and read after it.
 class UpdateProbe {
@@ -22,6 +22,7 @@ class UpdateProbe {
 
  private:
   const Trainer& trainer_;
+  std::vector<const Block*> blocks_;
   std::vector<Tensors> before_;
 };
 

@@ -18,21 +18,55 @@ namespace fs = std::filesystem;
 constexpr double tuning_rate = 3e-5;
 constexpr int64_t tuning_tokens = 1024, tuning_epochs = 3, tuning_warmup = 10;
 
+// Returns the file's size.
+int64_t hash_file(const fs::path& path, Hash& hash) {
+  File file(path, File::Mode::read);
+  std::string chunk(1 << 16, 0);
+  int64_t size = 0;
+  while (const int64_t count = file.read(chunk.data(), std::ssize(chunk))) {
+    hash.add(std::string_view(chunk).substr(0, count));
+    size += count;
+  }
+  return size;
+}
+
 void hash_weights(const fs::path& folder, Hash& hash) {
   std::set<fs::path> files(fs::directory_iterator(folder), {});
   std::erase_if(files, [](const fs::path& path) { return path.extension() != ".safetensors"; });
   if (files.empty()) model_file(folder, "model.safetensors");
-  std::string chunk(1 << 16, 0);
-  for (const fs::path& path : files) {
-    File file(path, File::Mode::read);
-    while (const size_t count = file.read(chunk.data(), std::ssize(chunk)))
-      hash.add({chunk.data(), count});
+  for (const fs::path& path : files) hash_file(path, hash);
+}
+
+// Those that a task saved beside its weights.
+SmallFiles small_files_in(const fs::path& checkpoint) {
+  SmallFiles files;
+  for (const fs::path& path : fs::directory_iterator(checkpoint)) {
+    const std::string name = path.filename();
+    if (fs::is_regular_file(path) && !name.starts_with("model.safetensors") && name[0] != '.')
+      files[name] = read_file(path, 256 << 20);
   }
+  return files;
+}
+
+Json flags_as_json(const std::map<std::string, std::string>& flags) {
+  Json object = Json::object();
+  for (const auto& [flag, value] : flags) object[json_key(flag)] = value;
+  return object;
 }
 
 }  // namespace
 
 void RunSetup::read_sources(const fs::path& checkpoint) {
+  if (!is_text()) {
+    require(init.empty() && tokenizer.empty() && family.empty(),
+            "--init, --tokenizer and --family are for --task text");
+    const TaskKind& kind = task_named(task);
+    task_flags.clear();  // of other tasks
+    for (const std::string& flag : settings_from_json(table(), flags_as_json(kind.defaults)))
+      refuse("the task {} has a default for {}, which is no flag", task, flag);
+    if (!checkpoint.empty()) initial_files = small_files_in(checkpoint);
+    return;
+  }
   if (!init.empty() || !tokenizer.empty()) read_folders(checkpoint);
   if (family.empty()) return;
   require(init.empty(), "--family is for a new model, and the --init model has its own");
@@ -111,7 +145,7 @@ std::optional<int64_t> RunSetup::end_token() const {
   return end_of_document(tokens, initial_files);
 }
 
-Corpus RunSetup::read_data() const {
+Corpus RunSetup::read_text() const {
   const RunSetup run = resolved();
   const bool is_known = vocabulary > 0 || initial_config || !tokens.is_bytes();
   const bool may_shorten =
@@ -122,22 +156,44 @@ Corpus RunSetup::read_data() const {
                       began_in_format_1()});
 }
 
-RunSetup RunSetup::resolved_for(const Corpus& corpus) const {
-  RunSetup run = *this;
-  if (!has_fine_tuning_defaults()) return run.resolved();
+void RunSetup::fit_defaults_to(const Corpus& text) {
   if (preset == Preset::tiny && model.context == 0)
-    run.model.context = std::min(resolved().model.context, corpus.longest_context());
-  if (const RunSetup usual = run.resolved(); steps == 0) {
-    run.steps = std::clamp<int64_t>(
-        tuning_epochs * corpus.training_size() / (usual.batch * usual.model.context), 1,
-        usual.steps);
+    model.context = std::min(resolved().model.context, text.longest_context());
+  if (const RunSetup usual = resolved(); steps == 0) {
+    steps = std::clamp<int64_t>(
+        tuning_epochs * text.training_size() / (usual.batch * usual.model.context), 1, usual.steps);
   }
-  return run.resolved();
 }
 
-Corpus RunSetup::read_corpus() const {
-  const Corpus corpus = read_data();
-  return corpus.with_context(resolved_for(corpus).model.context);
+void RunSetup::hash_files() {
+  files = files_kept_apart(data, val_data);
+  Hash hash;
+  data_bytes = 0;
+  for (const Files* part : {&files.training, &files.validation}) {
+    for (const fs::path& path : *part) {
+      require(fs::is_regular_file(path),
+              "{} is not a file, and a task must be able to read its data again", path.string());
+      hash.add(std::to_string(data_bytes += hash_file(path, hash)));
+    }
+    hash.add("|");
+  }
+  data_hash = hash.hexadecimal();
+}
+
+RunSetup RunSetup::with_data(const std::optional<Corpus>& text) const {
+  RunSetup run = *this;
+  if (!is_text()) {
+    run = resolved();
+    run.hash_files();
+    return run;
+  }
+  const Corpus whole = text ? *text : read_text();
+  if (has_fine_tuning_defaults()) run.fit_defaults_to(whole);
+  run = run.resolved();
+  run.held_text = whole.with_context(run.model.context);
+  run.data_bytes = whole.text_bytes();
+  run.data_hash = whole.hash();
+  return run;
 }
 
 }  // namespace clearhead

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "autograd/engine.hpp"
-#include "lab/models/model_size.hpp"
 #include "lab/training/memory_estimate.hpp"
 #include "tensor/profile.hpp"
 #include "tensor/raw.hpp"
@@ -11,25 +10,28 @@
 
 namespace clearhead {
 
-int64_t count_shares(const RunSetup& run, const GPT& model, int64_t windows) {
+int64_t count_shares(const RunSetup& run, const Module& model, const std::vector<Stack*>& stacks,
+                     int64_t examples) {
+  if (!run.is_text() && !task_named(run.task).splits_batch) return 1;
   // A stabiliser's hooks need not be safe to call from several threads.
-  const bool has_hooks = std::ranges::any_of(model.stabilisers(), [](const Stabiliser& each) {
-    return each.changes_forward() || each.on_output;
-  });
+  const bool has_hooks =
+      !stacks.empty() && std::ranges::any_of(stacks[0]->stabilisers(), [](const Stabiliser& each) {
+        return each.changes_forward() || each.on_output;
+      });
   // FP8 scales each tensor as a whole.
   if (run.machine.device != Device::cpu || has_hooks || run.dtype == Precision::fp8) return 1;
   const int64_t threads = thread_count();
-  int64_t shares = std::min(threads, windows);
-  while (windows % shares != 0) --shares;
+  int64_t shares = std::min(threads, examples);
+  while (examples % shares != 0) --shares;
   // Each share but the first has gradients of its own.
   constexpr double always_affordable = 16 << 20;
-  const double extra_bytes = static_cast<double>(shares - 1) * least_weight_bytes(run.model);
+  const double extra_bytes = 4 * static_cast<double>((shares - 1) * model.parameter_count());
   const bool affordable =
       extra_bytes <= std::max(least_training_bytes(run) / 10, always_affordable);
   return affordable && 4 * shares >= 3 * threads ? shares : 1;
 }
 
-void differentiate_shares(const GPT& model, const LinearMode& mode, int64_t shares,
+void differentiate_shares(const Module& model, const LinearMode& mode, int64_t shares,
                           const std::function<Tensor(int64_t)>& objective_of) {
   const InLinearMode in_mode(mode);
   if (shares == 1) return backward(objective_of(0));

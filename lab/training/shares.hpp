@@ -7,11 +7,12 @@
 
 namespace clearhead {
 
-// Into how many equal shares to cut so many windows. 1 leaves the threads to share each op.
-int64_t count_shares(const RunSetup& run, const GPT& model, int64_t windows);
+// Into how many equal shares to cut so many examples. 1 leaves the threads to share each op.
+int64_t count_shares(const RunSetup& run, const Module& model, const std::vector<Stack*>& stacks,
+                     int64_t examples);
 
 // Adds the gradient of each share's objective to the model's, always in the same order.
-void differentiate_shares(const GPT& model, const LinearMode& mode, int64_t shares,
+void differentiate_shares(const Module& model, const LinearMode& mode, int64_t shares,
                           const std::function<Tensor(int64_t share)>& objective_of);
 
 }  // namespace clearhead

@@ -7,6 +7,7 @@
 #include "lab/training/memory_estimate.hpp"
 #include "lab/training/schedule.hpp"
 #include "lab/training/shares.hpp"
+#include "nn/hooks.hpp"
 #include "nn/ops.hpp"
 #include "nn/ops/linear_mode.hpp"
 #include "tensor/backend.hpp"
@@ -28,7 +29,7 @@ std::optional<DType> matmul_dtype_of(const RunSetup& run) {
 }
 
 // The output layer stays in bf16: FP8 is too coarse for logits.
-LinearMode linear_mode_of(const RunSetup& run, const GPT& model, const Tensor& weights) {
+LinearMode linear_mode_of(const RunSetup& run, const Module& model, const Tensor& weights) {
   if (run.dtype == Precision::f32) return {};
   LinearMode mode = {weights, weights.to(DType::bf16), run.dtype == Precision::fp8};
   for (const Parameter& parameter : model.parameters()) {
@@ -37,17 +38,23 @@ LinearMode linear_mode_of(const RunSetup& run, const GPT& model, const Tensor& w
   return mode;
 }
 
-GPT new_model(const RunSetup& run) {
-  GPT model(run.model, run.seed);
-  const NoGrad only_setting;
-  for (const Parameter& parameter : model.parameters()) {
-    if (parameter.role != Role::gain && run.init_std != GPTConfig::weight_deviation)
-      parameter.value *= run.init_std / GPTConfig::weight_deviation;
-  }
-  return model;
+Tensors examples_of(const Tensors& batch, int64_t first, int64_t count,
+                    std::optional<Device> device = {}) {
+  Tensors part;
+  for (const Tensor& x : batch)
+    part.push_back(slice(x, 0, first, first + count).to(device.value_or(x.device())));
+  return part;
 }
 
-std::unique_ptr<Optimizer> make_optimizer(const GPT& model, const RunSetup& run) {
+void require_examples(const Tensors& batch, int64_t count) {
+  const auto fits = [&](const Tensor& x) {
+    return x.defined() && x.rank() > 0 && x.size(0) == count;
+  };
+  require(!batch.empty() && std::ranges::all_of(batch, fits),
+          "each tensor of this batch of the task needs {} examples along its first axis", count);
+}
+
+std::unique_ptr<Optimizer> make_optimizer(const Module& model, const RunSetup& run) {
   const double decay = run.decay_for_optimizer();
   const AdamWOptions adam = {.rate = run.lr,
                              .beta1 = run.beta1,
@@ -65,7 +72,7 @@ std::unique_ptr<Optimizer> make_optimizer(const GPT& model, const RunSetup& run)
   return std::make_unique<AdamW>(model.parameters(), adam);
 }
 
-std::string first_anomaly(const GPT& model, const std::function<void()>& work) {
+std::string first_anomaly(const Module& model, const std::function<void()>& work) {
   if (const std::string name = first_not_finite(model.weights()); !name.empty()) {
     return fmt::format("the update before it overflowed the weight {}", name);
   }
@@ -88,29 +95,25 @@ std::string first_not_finite(const NamedTensors& tensors) {
   return "";
 }
 
-int64_t validation_windows(const RunSetup& settings, const Corpus& corpus) {
-  const int64_t all = corpus.held_out_count();
-  return settings.eval_windows > 0 ? std::min(settings.eval_windows, all) : all;
-}
-
 Trainer::Trainer(const RunSetup& settings)
     : settings_(ready_to_run(settings)),
-      model_(new_model(settings_)),
-      started_(
-          start_model(model_, settings_.initial_folder, settings_.plugins, settings_.plugin_flags)),
-      windows_(zeros({settings_.batch, settings_.model.context + 1}, DType::i64, device())),
+      task_(make_task(settings_)),
+      stacks_(task_->stacks()),
       noise_counters_(zeros({settings_.batch, 3}, DType::i64, device())) {
+  require(settings_.is_text() || task_->validation_size() > 0,
+          "the task {} needs at least one validation example", settings_.task);
   backend(Device::cpu).release_idle_memory();  // where the initial model was
-  model_.to(device());
-  optimizer_ = make_optimizer(model_, settings_);
+  model().to(device());
+  optimizer_ = make_optimizer(model(), settings_);
   for (const Role role : {Role::hidden, Role::embedding, Role::gain})
     optimizer_->set_rate_factor(role, rate_factor(role));
-  prepare_step();
 }
 
+// Every stack has the same stabilisers, so the first stands for all.
 double Trainer::rate_factor(Role role) const {
   double factor = 1;
-  for (const Stabiliser& stabiliser : model_.stabilisers())
+  if (stacks_.empty()) return factor;
+  for (const Stabiliser& stabiliser : stacks_[0]->stabilisers())
     factor *= stabiliser.rate_factors.contains(role) ? stabiliser.rate_factors.at(role) : 1;
   return factor;
 }
@@ -118,7 +121,8 @@ double Trainer::rate_factor(Role role) const {
 // Talking to other ranks needs the host, so their step is replayed in two halves.
 void Trainer::prepare_step() {
   Backend& kernels = backend(device());
-  const int64_t parts = settings_.accumulate, shares = count_shares(settings_, model_, part_size());
+  const int64_t parts = settings_.accumulate,
+                shares = count_shares(settings_, model(), stacks_, part_size());
   if (ranks().count() == 1) {
     run_step_ = kernels.replayable([=, this] { update(accumulate_gradients(0, parts, shares)); });
     return;
@@ -146,19 +150,27 @@ Pass Trainer::new_pass() const {
           .statistics = statistics_};
 }
 
+// The task's loss, plus any terms that stabilisers have added and the task has not taken.
+Tensor Trainer::objective_of(const Tensors& batch, Pass& pass) const {
+  const Tensor loss = task_->loss(batch, pass);
+  require(loss.defined() && loss.rank() == 0, "a task's loss must be one number, with no axes");
+  if (!pass.metrics.contains("loss")) pass.report("loss", loss);
+  return hooks::with_extra_losses(loss, {}, {}, pass);
+}
+
 // The metric "objective" is the loss that was differentiated, with any terms that stabilisers add.
 Pass Trainer::accumulate_gradients(int64_t first_part, int64_t parts, int64_t shares) const {
   optimizer_->zero_grad();
   const int64_t size = part_size() / shares;
-  const LinearMode mode = linear_mode_of(settings_, model_, optimizer_->flat_weights());
+  const LinearMode mode = linear_mode_of(settings_, model(), optimizer_->flat_weights());
   Pass whole;
   for (int64_t part = 0; part < parts; ++part) {
     std::vector<Pass> passes(shares, new_pass());
-    differentiate_shares(model_, mode, shares, [&](int64_t share) {
+    differentiate_shares(model(), mode, shares, [&](int64_t share) {
       const int64_t first = (first_part + part) * part_size() + share * size;
       Pass& pass = passes[share];
       pass.noise_counter = select(noise_counters_, 0, first);
-      const Tensor objective = model_.loss(slice(windows_, 0, first, first + size), pass);
+      const Tensor objective = objective_of(examples_of(batch_, first, size), pass);
       pass.report("objective", objective);
       return objective / (part_count() * shares);
     });
@@ -173,18 +185,35 @@ void Trainer::update(Pass whole) {
   const Tensor objective = whole.metrics.extract("objective").mapped().value();
   const Tensor grad_norm = optimizer_->clip_grad_norm(settings_.clip);
   const Tensor proceed = isfinite(objective + grad_norm);
-  model_.run_step({model_, whole, optimizer_->rate(), proceed}, [&] { optimizer_->step(proceed); });
+  std::function<void()> step = [&] { optimizer_->step(proceed); };
+  for (const Stack* stack : stacks_) {
+    step = [&, stack, inner = step] {
+      if (text() == nullptr)
+        return stack->run_update({*stack, whole, optimizer_->rate(), proceed}, inner);
+      text()->gpt().run_step({text()->gpt(), whole, optimizer_->rate(), proceed}, inner);
+    };
+  }
+  step();
   whole.report("lr", optimizer_->rate());
   whole.report("grad_norm", where(isfinite(objective), grad_norm, std::nan("")));
   of_the_step_ = PackedMetrics(whole);
 }
 
-Measurements Trainer::step(int64_t step, const Tensor& windows) {
+Measurements Trainer::step(int64_t step, const Tensors& batch) {
+  require_examples(batch, settings_.batch);
+  const auto is_alike = [](const Tensor& a, const Tensor& b) {
+    return a.shape() == b.shape() && a.dtype() == b.dtype();
+  };
+  if (!std::ranges::equal(batch, batch_, is_alike)) {  // a recorded step serves one shape of batch
+    batch_.clear();
+    for (const Tensor& x : batch) batch_.push_back(zeros(x.shape(), x.dtype(), device()));
+    prepare_step();
+  }
   std::vector<int64_t> counters;
-  for (int64_t window = 0; window < settings_.batch; ++window)
-    counters.insert(counters.end(), {settings_.seed, step, window});
+  for (int64_t example = 0; example < settings_.batch; ++example)
+    counters.insert(counters.end(), {settings_.seed, step, example});
   assign(noise_counters_, index_tensor(counters, noise_counters_.shape()));
-  assign(windows_, windows);
+  for (size_t i = 0; i < batch.size(); ++i) assign(batch_[i], batch[i]);
   optimizer_->set_rate(rate_at(settings_, step));
   {
     std::optional<FlushSubnormals> at_full_speed;
@@ -199,51 +228,63 @@ bool Trainer::stepped(const Measurements& measured) {
   return std::isfinite(measured.at("grad_norm").item());
 }
 
-Pass Trainer::measure_alone(const Tensor& windows, bool probes) const {
+Pass Trainer::measure_alone(const Tensors& batch, bool probes) const {
   const NoGrad only_measuring;
   const FlushSubnormals at_full_speed;
-  const LinearMode mode = linear_mode_of(settings_, model_, optimizer_->flat_weights());
+  const LinearMode mode = linear_mode_of(settings_, model(), optimizer_->flat_weights());
   const InLinearMode in_mode(mode);
-  // Means are merged over equal parts, so the parts must divide the windows evenly.
-  int64_t size = std::min(part_size(), windows.size(0));
-  while (windows.size(0) % size != 0) --size;
+  // Means are merged over equal parts, so the parts must divide the examples evenly.
+  int64_t size = std::min(part_size(), batch[0].size(0));
+  while (batch[0].size(0) % size != 0) --size;
   Pass whole;
-  for (int64_t part = 0; part < windows.size(0) / size; ++part) {
+  for (int64_t part = 0; part < batch[0].size(0) / size; ++part) {
     Pass pass = new_pass();
     pass.probes = probes;
-    model_.loss(slice(windows, 0, part * size, (part + 1) * size).to(device()), pass);
+    objective_of(examples_of(batch, part * size, size, device()), pass);
     whole.merge_metrics(pass, part);
   }
   return whole;
 }
 
-Measurements Trainer::measure(const Tensor& windows, bool probes) const {
-  const Ranks sharing = windows.size(0) % ranks().count() == 0 ? ranks() : Ranks();
-  const int64_t share = windows.size(0) / sharing.count(), first = sharing.rank() * share;
-  const PackedMetrics packed(measure_alone(slice(windows, 0, first, first + share), probes),
-                             sharing);
+Measurements Trainer::measure(const Tensors& batch, bool probes) const {
+  const Ranks sharing = batch[0].size(0) % ranks().count() == 0 ? ranks() : Ranks();
+  const int64_t share = batch[0].size(0) / sharing.count(), first = sharing.rank() * share;
+  const PackedMetrics packed(measure_alone(examples_of(batch, first, share), probes), sharing);
   packed.exchange();
   return packed.read();
 }
 
-double Trainer::validation_loss(const Corpus& corpus, const Ranks& sharing) const {
-  const int64_t windows = validation_windows(settings_, corpus);
-  double total = 0;
-  for (int64_t first = sharing.rank() * part_size(); first < windows;
-       first += sharing.count() * part_size()) {
-    const int64_t count = std::min(part_size(), windows - first);
-    total += measure_alone(corpus.held_out_windows(first, count), false).metric("loss").item() *
-             static_cast<double>(count);
+int64_t Trainer::validation_size() const {
+  const int64_t all = task_->validation_size();
+  return settings_.eval_windows > 0 ? std::min(settings_.eval_windows, all) : all;
+}
+
+Scores Trainer::validate(const Ranks& sharing) const {
+  Scores scores = {{"loss", 0}};
+  if (!settings_.is_text()) {
+    for (const std::string& name : task_named(settings_.task).scores) scores[name] = 0;
   }
-  return sharing.sum(total) / static_cast<double>(windows);
+  const int64_t size = validation_size();
+  for (int64_t first = sharing.rank() * part_size(); first < size;
+       first += sharing.count() * part_size()) {
+    const int64_t count = std::min(part_size(), size - first);
+    const Tensors batch = task_->validation_batch(first, count);
+    require_examples(batch, count);
+    const Pass pass = measure_alone(batch, false);
+    for (auto& [name, total] : scores)
+      total += pass.metric(name).item() * static_cast<double>(count);
+  }
+  for (auto& [name, total] : scores) total = sharing.sum(total) / static_cast<double>(size);
+  scores.merge(task_->further_scores(scores["loss"], size));
+  return scores;
 }
 
 std::string Trainer::explain_failed_step() const {
-  return first_anomaly(model_, [&] { accumulate_gradients(0, part_count(), 1); });
+  return first_anomaly(model(), [&] { accumulate_gradients(0, part_count(), 1); });
 }
 
-std::string Trainer::explain_failed_validation(const Corpus& corpus) const {
-  return first_anomaly(model_, [&] { validation_loss(corpus, {}); });
+std::string Trainer::explain_failed_validation() const {
+  return first_anomaly(model(), [&] { validate({}); });
 }
 
 }  // namespace clearhead

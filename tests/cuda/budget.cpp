@@ -29,7 +29,7 @@ void count_step(Preset preset, std::string_view name, Precision dtype, bool by_k
   const RunSetup& settings = trainer.settings();
   const Tensor windows = zeros({settings.batch, settings.model.context + 1}, DType::i64);
   gpu::KernelCost total;
-  for (const auto& [kernel, cost] : gpu::profile_kernels([&] { trainer.step(0, windows); })) {
+  for (const auto& [kernel, cost] : gpu::profile_kernels([&] { trainer.step(0, {windows}); })) {
     if (by_kernel) fmt::print("  {:<31}{:>9}{:>11.3f}\n", kernel, cost.launches, cost.bytes / 1e9);
     total.launches += cost.launches;
     total.bytes += cost.bytes;

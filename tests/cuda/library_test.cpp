@@ -27,7 +27,7 @@ RunSetup small_run(Device device) {
 
 Measurements take_step(Trainer& trainer, int64_t step) {
   const RunSetup& run = trainer.settings();
-  return trainer.step(step, randint(256, {run.batch, run.model.context + 1}, RandomKey(step)));
+  return trainer.step(step, {randint(256, {run.batch, run.model.context + 1}, RandomKey(step))});
 }
 
 // Each metric's values over every step. The first runs, the second is recorded, the rest replayed.
@@ -220,7 +220,8 @@ TEST_SUITE("training") {
         CHECK(found[i].value.to_vector() == saved[i].value.to_vector());
       }
       const SamplingOptions options{.max_tokens = 12};
-      CHECK(generate(loaded, {1, 2, 3}, options) == generate(trainer.model(), {1, 2, 3}, options));
+      CHECK(generate(loaded, {1, 2, 3}, options) ==
+            generate(trainer.text()->gpt(), {1, 2, 3}, options));
     }
   }
 }

@@ -77,7 +77,7 @@ TEST_CASE("two ranks train to the same bits through NCCL as through the host" *
     emulator::observed() = {};
     Trainer trainer(run);
     for (int64_t step = 0; step < 3; ++step)
-      trainer.step(step, randint(256, {4, 10}, RandomKey(step)));
+      trainer.step(step, {randint(256, {4, 10}, RandomKey(step))});
     CHECK(emulator::observed().all_reduces_at.size() == all_reduces);
     return trainer.optimizer().flat_weights().to_vector();
   };

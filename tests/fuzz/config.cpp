@@ -9,7 +9,6 @@ void read_input(std::string_view bytes) {
   static const Plugins plugins = with_built_in_plugins();
   const Json file = parse_json(bytes);
   const ModelDescription description = read_description(file, plugins);
-  unknown_keys(file, description.config);
   // What is saved must load as the same model.
   const Json saved = describe_model(description, file);
   if (describe_model(read_description(saved, plugins), saved)["model_type"] != saved["model_type"])

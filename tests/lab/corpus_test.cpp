@@ -139,9 +139,7 @@ TEST_CASE("the end token follows each file, unless the run is to join them") {
   const auto z = static_cast<double>(run.tokens.encode("z")[0]),
              q = static_cast<double>(run.tokens.encode("q")[0]);
   const auto last_window = [&] {
-    return run.read_corpus()
-        .held_out_windows(run.read_corpus().held_out_count() - 3, 1)
-        .to_vector();
+    return run.read_text().held_out_windows(run.read_text().held_out_count() - 3, 1).to_vector();
   };
   CHECK(last_window() == Values{0, z});
   run.join_files = true;

@@ -273,17 +273,17 @@ TEST_CASE("the command replaces its own files, and no others") {
   CHECK(summary.at("bytes") == contents_of(folder / "new/page.html").size());
 
   CHECK(status_of("--out 'a run/run.json'") == 2);
-  CHECK(contains(last.errors, "run.json exists and is not a report"));
+  CHECK(contains(last.errors, "run.json exists and was not written"));
   folder.write("output", "a file");
   const auto export_to = [&](const std::string& out, const std::string& charts) {
     export_report({folder / "a run"}, {folder / out, folder / charts});
   };
-  CHECK_REFUSED(export_to("new", "charts"), "new exists and is not a report");
+  CHECK_REFUSED(export_to("new", "charts"), "new is a folder");
   CHECK_REFUSED(export_to("output/page.html", "charts"), "output is not a folder");
   folder.write("loss.svg", "<svg>mine</svg>");
-  CHECK_REFUSED(export_to("page.html", ""), "loss.svg is not from a report");
+  CHECK_REFUSED(export_to("page.html", ""), "loss.svg exists and was not written");
   std::filesystem::remove(folder / "loss.svg");
-  CHECK_REFUSED(export_to("page.html", ""), "loss.csv is not from a report");
+  CHECK_REFUSED(export_to("page.html", ""), "loss.csv exists and was not written");
   CHECK(!std::filesystem::exists(folder / "page.html"));
 }
 

@@ -65,7 +65,7 @@ TEST_CASE("a plugin may change the config, and the rates") {
   run.plugin_flags = {{"after", 1}};
   Trainer trainer(run);
   const NamedTensors before = snapshot(trainer.model().weights());
-  trainer.step(0, randint(256, {12, 5}, RandomKey(1)));
+  trainer.step(0, {randint(256, {12, 5}, RandomKey(1))});
   const auto moved = [&](const char* name) {
     return l2_norm(trainer.model().weights().at(name) - before.at(name)).item();
   };

@@ -32,30 +32,15 @@ TEST_CASE("a settings file is read as the TOML standard says") {
   }
 }
 
-TEST_CASE("words without quotes, which release 1 took, mean what they did") {
-  const std::tuple<const char*, const char*, Json> cases[] = {
-      {"qk-norm = none # why not", "qk_norm", "none"},
-      {"; a comment\n[default]\nlr = .5", "lr", 0.5},
-      {"recompute", "recompute", true},
-      {"init = runs/it's", "init", "runs/it's"},
-      {"init = 1.10", "init", "1.10"},
-      {"init = 2026-01-01", "init", "2026-01-01"},
-      {R"(init = "C:\data\")", "init", "C:\\data\\"},
-      {"data = a.txt b.txt", "data", Json::array({"a.txt", "b.txt"})},
-      {"data = [a.txt,\n b.txt,\n]", "data", Json::array({"a.txt", "b.txt"})}};
-  for (const auto& [text, key, expected] : cases) {
-    const Json found = settings_in(text)[key];
-    CHECK_EQ(found, expected);
-  }
-}
-
-TEST_CASE("a line that could mean two things is refused, by its number") {
+TEST_CASE("a line that is not TOML, or has no meaning, is refused, by its number") {
   CHECK_REFUSED(settings_in("\ninit = run#1"), "a.toml, line 2: it is not TOML");
   CHECK_REFUSED(settings_in("data = [\n'a',\n]\ninit = \"run"), "line 4: it is not TOML");
   CHECK_REFUSED(settings_in("adam-eps = 1\nsteps = 2\nadam_eps = 2"),
                 "line 3: adam-eps is set twice");
-  CHECK_REFUSED(settings_in("[train]\nlr = 1"), "line 2: settings stand at the top");
-  CHECK_REFUSED(settings_in("lr = {peak = 1}"), "line 1: a setting's value cannot be a table");
+  CHECK_REFUSED(settings_in("[train]\nlr = 1"), "line 1: settings stand at the top");
+  CHECK_REFUSED(settings_in("lr = {peak = 1}"), "a setting's value cannot be a table");
+  CHECK_REFUSED(settings_in("qk-norm = none"), "a word or a path needs quotes");
+  CHECK_REFUSED(settings_in("init = 1.10"), "put this value in quotes");
   CHECK_REFUSED(settings_in("data = " + std::string(100'000, '[') + "#"), "line 1");
 }
 

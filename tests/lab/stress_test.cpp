@@ -13,8 +13,8 @@ TEST_CASE("two threads each train a model of their own, as they would alone") {
     settings.steps = 30;
     settings.seed = seed;
     settings.recompute = seed == 1;
-    Trainer trainer(settings);
-    train(trainer, corpus);
+    Trainer trainer(settings.with_data(corpus));
+    train(trainer);
     return snapshot(trainer.model().weights());
   };
   std::future<NamedTensors> first = std::async(std::launch::async, trained, 0),

@@ -34,10 +34,10 @@ TEST_CASE("a run is written on a file system that can neither lock nor sync") {
   RunSetup run;
   run.model = {.layers = 1, .width = 4, .heads = 1, .mlp = 4, .context = 4};
   run.steps = run.eval_windows = 2;
-  Trainer trainer(run);
+  Trainer trainer(run.with_data());
   file_system_is_poor = true;
   CHECK(File(folder / "probe", File::Mode::append).try_lock() == File::Lock::unsupported);
-  CHECK_NOTHROW(train_into(folder / "r", trainer, run.read_corpus()));
+  CHECK_NOTHROW(train_into(folder / "r", trainer));
   file_system_is_poor = false;
   CHECK(read_summary(folder / "r")->steps == 2);
 }

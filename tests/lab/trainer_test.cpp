@@ -8,19 +8,22 @@
 
 namespace {
 
+const Corpus& quick_corpus() {
+  static const Corpus corpus(generate_stories(100), 16);
+  return corpus;
+}
+
 RunSetup quick_settings() {
   RunSetup settings;
   settings.model = {.layers = 2, .width = 16, .heads = 2, .mlp = 24, .context = 16};
   settings.batch = 8;
   settings.steps = 6;
   settings.lr = 1e-2;
+  settings.held_text = quick_corpus();
   return settings;
 }
 
-const Corpus& quick_corpus() {
-  static const Corpus corpus(generate_stories(100), 16);
-  return corpus;
-}
+Tensors quick_batch() { return {quick_corpus().training_batch(8, 0, 0)}; }
 
 }  // namespace
 
@@ -31,7 +34,7 @@ TEST_CASE("accumulation gives the whole batch's gradients and metrics, dropout i
     settings.clip = 0;
     settings.model.dropout = 0.2;
     Trainer trainer(settings);
-    Measurements measured = trainer.step(0, quick_corpus().training_batch(8, 0, 0));
+    Measurements measured = trainer.step(0, quick_batch());
     measured.merge(trainer.model().gradients());
     return measured;
   };
@@ -45,8 +48,8 @@ TEST_CASE("threads that each take a share give the whole batch's step, and the s
     settings.machine.threads = threads;
     settings.model.dropout = 0.2;
     Trainer trainer(settings);
-    CHECK(count_shares(trainer.settings(), trainer.model(), 8) == shares);
-    Measurements measured = trainer.step(0, quick_corpus().training_batch(8, 0, 0));
+    CHECK(count_shares(trainer.settings(), trainer.model(), trainer.stacks(), 8) == shares);
+    Measurements measured = trainer.step(0, quick_batch());
     measured.merge(trainer.model().gradients());
     CHECK(thread_count() == threads);
     return measured;
@@ -65,7 +68,7 @@ TEST_CASE("recomputing blocks changes no bit of a step") {
     settings.model.dropout = 0.2;
     settings.plugin_flags["qk-precision"] = 1;
     Trainer trainer(settings);
-    Measurements measured = trainer.step(0, quick_corpus().training_batch(8, 0, 0));
+    Measurements measured = trainer.step(0, quick_batch());
     measured.merge(trainer.model().gradients());
     return measured;
   };
@@ -74,11 +77,11 @@ TEST_CASE("recomputing blocks changes no bit of a step") {
 
 TEST_CASE("a run repeats bit for bit, and after its first steps takes no more memory") {
   Trainer first(quick_settings()), second(quick_settings());
-  train(first, quick_corpus());
-  train(second, quick_corpus());
+  train(first);
+  train(second);
   check_all_close(first.model().weights(), second.model().weights(), 0);
   const int64_t peak = cpu_backend().peak_bytes();
-  train(second, quick_corpus());
+  train(second);
   CHECK(cpu_backend().peak_bytes() == peak);
 }
 
@@ -93,7 +96,7 @@ TEST_CASE("every optimizer learns, and bf16 and FP8 follow f32") {
                                                      : 1e-3;
     settings.dtype = dtype;
     Trainer trainer(settings);
-    return train(trainer, quick_corpus()).val_loss;
+    return train(trainer).val_loss;
   };
   const double adam = final_loss(OptimizerKind::adamw, Precision::f32);
   const double narrow = final_loss(OptimizerKind::adamw, Precision::bf16);
@@ -114,7 +117,7 @@ TEST_CASE("a step that is not finite leaves the weights alone, whatever acts rou
   Trainer trainer(settings);
   assign(trainer.model().weights().at("final_norm.gain"), HUGE_VAL);
   const NamedTensors before = snapshot(trainer.model().weights());
-  CHECK_FALSE(Trainer::stepped(trainer.step(0, quick_corpus().training_batch(8, 0, 0))));
+  CHECK_FALSE(Trainer::stepped(trainer.step(0, quick_batch())));
   check_all_close(trainer.model().weights(), before, 0);
 }
 
@@ -123,8 +126,8 @@ TEST_CASE("val_loss is the mean over every held-out window") {
   const Corpus& corpus = quick_corpus();
   REQUIRE(corpus.held_out_count() % 8 != 0);
   const double expected =
-      trainer.model().loss(corpus.held_out_windows(0, corpus.held_out_count())).item();
-  CHECK(trainer.validation_loss(corpus) == doctest::Approx(expected).epsilon(1e-6));
+      trainer.text()->gpt().loss(corpus.held_out_windows(0, corpus.held_out_count())).item();
+  CHECK(trainer.validate().at("loss") == doctest::Approx(expected).epsilon(1e-6));
 }
 
 TEST_CASE("probes measure what they are named for") {
@@ -135,7 +138,7 @@ TEST_CASE("probes measure what they are named for") {
 
   const Trainer trainer(quick_settings());
   assign(trainer.model().weights().at("blocks.0.attention.q"), 0);  // so that attention is uniform
-  const Measurements probed = probe(trainer, quick_corpus().training_batch(8, 0, 0));
+  const Measurements probed = probe(trainer, quick_batch());
   const auto first_layer = [&](const char* name) { return select(probed.at(name), 0, 0); };
   CHECK_CLOSE(first_layer("first_token_weight"), expand(mean(1 / (arange(16) + 1)), {2}), 1e-6);
   CHECK_CLOSE(first_layer("q_norm"), zeros({2}), 0);
@@ -158,20 +161,21 @@ TEST_CASE("every form trains in both dtypes, saves, loads and samples") {
     for (const Precision dtype : {Precision::f32, Precision::bf16}) {
       settings.dtype = dtype;
       Trainer trainer(settings);
-      for (int64_t step = 0; step < 2; ++step) CHECK(Trainer::stepped(trainer.step(step, windows)));
+      for (int64_t step = 0; step < 2; ++step)
+        CHECK(Trainer::stepped(trainer.step(step, {windows})));
       if (dtype == Precision::bf16) continue;
 
       const ScratchFolder folder;
       save_checkpoint(folder / "model", trainer, 2);
       const GPT loaded = load_model(folder / "model");
-      CHECK_CLOSE(loaded.forward(windows), trainer.model().forward(windows), 0);
+      CHECK_CLOSE(loaded.forward(windows), trainer.text()->gpt().forward(windows), 0);
       CHECK(generate_text(loaded, "Ada", {.max_tokens = 9}) ==
-            generate_text(trainer.model(), "Ada", {.max_tokens = 9}));
+            generate_text(trainer.text()->gpt(), "Ada", {.max_tokens = 9}));
 
       // Only a forward pass that transformers has may carry one of its names.
       const bool is_plain = form.config.softcap == 0 &&
                             form.config.attention == AttentionKind::mha &&
-                            trainer.needed_plugins().empty();
+                            trainer.text()->started().needed.empty();
       std::string type = "clearhead";
       if (is_plain && form.config.qk_norm == QKNormForm::none)
         type = form.config.learned_positions ? "gpt2" : "llama";

@@ -130,7 +130,7 @@ void read_window(const Json& file, int64_t fallback, GPTConfig& config) {
 Json write_window(const GPTConfig& config) {
   Json kinds = Json::array();
   for (int64_t layer = 0; layer < config.layers; ++layer)
-    kinds.push_back(config.of_layer(layer).window > 0 ? "sliding_attention" : "full_attention");
+    kinds.push_back(config.block(layer).window > 0 ? "sliding_attention" : "full_attention");
   // Some types make a mask from the window even if no layer uses it.
   return {{"sliding_window", config.window > 0 ? config.window : config.longest_text()},
           {"layer_types", kinds}};

@@ -12,8 +12,7 @@ inline void read_qwen_window(const Json& file, GPTConfig& config) {
   read_window(file, 4096, config);
   if (!value_or(file, "use_sliding_window", false)) config.window = 0;
   bool is_used = false;
-  for (int64_t layer = 0; layer < config.layers; ++layer)
-    is_used |= config.of_layer(layer).window > 0;
+  for (int64_t layer = 0; layer < config.layers; ++layer) is_used |= config.block(layer).window > 0;
   if (is_used) return;
   config.window = 0;
   config.full_layers = {};  // so that --window would reach every layer
