@@ -22,10 +22,11 @@ target_link_libraries(clearhead
 # double the time of the first build, and gain nothing.
 clearhead_add_folders(clearhead lab/support lab/tokens lab/data)
 clearhead_add_folders(clearhead lab/records lab/models lab/models/families lab/tasks lab/training
-  lab/inference lab/runs lab/sweep lab/logging)
+  lab/inference lab/runs lab/sweep lab/logging lab/foreign)
+clearhead_add_folders(clearhead lab/vision lab/translation)
 clearhead_add_folders(clearhead lab/report lab/charts lab/paper)
 clearhead_add_folders(clearhead lab/cli lab/checks lab/claims)
-foreach(group records report cli)
+foreach(group records vision report cli)
   set_source_files_properties(
     ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/clearhead.dir/Unity/unity_lab_${group}_cxx.cxx
     PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Og>)

@@ -4,7 +4,7 @@
 set -euo pipefail
 
 # The directories of lab/. Each may include itself, and those in earlier rows.
-rows=('support' 'tokens tasks charts' 'records' 'data models' 'inference training' 'report runs checks'
+rows=('support' 'tokens tasks charts' 'records' 'data models foreign' 'vision translation' 'inference training' 'report runs checks'
   'sweep claims logging' 'paper' 'cli')
 
 # A line for each include of one of our files: the includer, the file from the root, and as written.

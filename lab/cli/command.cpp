@@ -12,6 +12,7 @@
 #include "lab/cli/verbs.hpp"
 #include "lab/tasks/registry.hpp"
 #include "tensor/threads.hpp"
+#include "lab/cli/built_in_tasks.hpp"
 
 namespace clearhead {
 namespace {
@@ -111,7 +112,7 @@ int command_main(int argc, const char* const* argv, const Plugins& extra, const 
   Ranks ranks;
   int status = cli::done;
   try {
-    register_tasks(tasks);
+    register_tasks(with_built_in_tasks(tasks));
     status = dispatch({argv + std::min(argc, 1), argv + argc}, extra, ranks);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       throw Failure("cannot write to standard output");
