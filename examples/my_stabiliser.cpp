@@ -10,15 +10,14 @@
 
 namespace ch = clearhead;
 
-ch::Stabiliser leash(const ch::GPT& model, const ch::FlagValues& flags) {
-  const ch::GPTConfig& config = model.config();
+ch::Stabiliser leash(const ch::Stack& stack, const ch::FlagValues& flags) {
   const double length = flags.at("leash");
   const double penalty = flags.at("leash-penalty");
 
   ch::Stabiliser stabiliser;
   // A parameter: trained, saved in checkpoints, and checked by gradcheck like any other.
   const ch::Tensor log_slack = stabiliser.add_parameter(
-      "log_slack", ch::zeros({config.layers, config.heads, 1, 1}), ch::Role::gain);
+      "log_slack", ch::zeros(stack.heads_shape().followed_by({1, 1})), ch::Role::gain);
 
   stabiliser.on_queries_and_keys = [=](ch::Tensor& q, ch::Tensor& k, const ch::Site& site) {
     const auto strain = [](const ch::Tensor& u, const ch::Operand& limit) {
@@ -38,6 +37,6 @@ int main(int argc, char** argv) {
   const ch::Plugin plugin = {
       .flags = {{.name = "leash", .help = "Length that q and k are pulled in to; 0 turns it off"},
                 {.name = "leash-penalty", .help = "Weight of the strain in the loss"}},
-      .make = leash};
+      .make_for_stack = leash};
   return ch::command_main(argc, argv, {plugin});
 }

@@ -85,17 +85,8 @@ int main(int argc, char** argv) {
       .name = "my_task",
       .make = [](const ch::TaskSettings& settings) { return std::make_unique<MyTask>(settings); },
       .scores = {"accuracy"},
-      .flags = {{.name = "symbols",
-                 .help = "Number of classes",
-                 .fallback = 10,
-                 .least = 2,
-                 .most = 1e6}},
-      .defaults = {{"layers", "2"},
-                   {"width", "32"},
-                   {"mlp", "64"},
-                   {"context", "16"},
-                   {"batch", "32"},
-                   {"lr", "3e-3"}},
+      .flags = {{.name = "symbols", .help = "Number of classes", .fallback = 10, .least = 2}},
+      .defaults = {{"width", "32"}, {"mlp", "64"}, {"context", "16"}, {"lr", "3e-3"}},
       .splits_batch = true};
   return ch::command_main(argc, argv, {}, {task});
 }

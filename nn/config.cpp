@@ -19,8 +19,9 @@ GPTConfig GPTConfig::resolved() const {
   require(window >= 0, "window cannot be {}", window);
   require(window_rope_base >= 0 && output_softcap >= 0,
           "a RoPE base and the output's cap cannot be negative");
-  require(!learned_positions || attention != AttentionKind::mla,
-          "mla takes RoPE, and not learned positions");
+  require(no_rope_every >= 0, "no-rope-every cannot be {}", no_rope_every);
+  require(attention != AttentionKind::mla || (!learned_positions && no_rope_every == 0),
+          "mla takes RoPE in every layer, and not learned positions");
   const AttentionLayerOptions layer = AttentionLayerOptions(*this).resolved();
   config.head_size = layer.head_size;
   config.kv_heads = layer.kv_heads;
@@ -66,7 +67,7 @@ BlockOptions GPTConfig::block(int64_t layer) const {
           .mlp = {mlp, activation, mlp_bias, heads_options.output_deviation},
           .norm = {eps, layer_norm, layer_norm && layer_norm_bias, gains_from_zero},
           .causal = true,
-          .rope = !learned_positions,
+          .rope = !learned_positions && (no_rope_every == 0 || (layer + 1) % no_rope_every != 0),
           .dropout = dropout,
           .softcap = softcap,
           .window = is_full ? 0 : window,

@@ -55,6 +55,7 @@ struct GPTConfig {
   LayerSet full_layers = {};    // which have no window
   double window_rope_base = 0;  // if set, the other layers' base, which is then not scaled
   RopeScaling rope_scaling = {};
+  int64_t no_rope_every = 0;    // every nth layer has no RoPE; 0 for none, and 1 for all
   double rotary_share = 1;      // of a head's channels, from the first
   bool adjacent_pairs = false;  // RoPE pairs channels 2i and 2i + 1, and not i and i + d/2
   double logit_divisor = 0;     // the d of 1 / √d: head_size

@@ -65,6 +65,8 @@ composed::ScoreEdits hooks::score_edits(const AttentionCall& call) {
 }
 
 Tensor hooks::attended(Tensor heads, const Tensor& input, const AttentionCall& call) {
+  if (heads.size(2) != input.size(1))  // a hook has kept only one query, which stands for all
+    heads = expand(heads, heads.shape().with(2, input.size(1)));
   return through(&Stabiliser::on_attended, "the heads' output", std::move(heads), call, input);
 }
 

@@ -31,7 +31,7 @@ Plugins with_built_in_plugins(const Plugins& extra) {
   // A user's flag may be older than ours of that name, and then the name stays theirs.
   for (const Plugin& newer :
        {built_in::mup(), built_in::qk_scale(), built_in::gate(), built_in::sink(),
-        built_in::sigma_reparam(), built_in::scalable_softmax()}) {
+        built_in::sigma_reparam(), built_in::scalable_softmax(), built_in::value_norm()}) {
     const auto has_name = [&](const Plugin& plugin) {
       return std::any_of(plugin.flags.begin(), plugin.flags.end(),
                          [&](const Flag& flag) { return flag.name == newer.name(); });

@@ -30,6 +30,9 @@ Stabiliser sigma_reparam(const Stack& model);
 // Multiplies a row's logits by s · ln n, where it sees n keys and each head learns its s.
 Stabiliser scalable_softmax(const Stack& model);
 
+// Divides each head's values by their RMS.
+Stabiliser value_norm(double eps = 1e-6);
+
 // Multiplies q and k by √κ each, and so the logits by κ.
 Stabiliser scaled_queries_and_keys(double kappa);
 

@@ -1,5 +1,6 @@
 #include "lab/charts/chart.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace clearhead::charts {
@@ -33,5 +34,25 @@ Axis value_axis(const Chart& chart, int room) {
 }
 
 bool is_crossed(const Point& point) { return point.diverged > 0 || !std::isfinite(point.y); }
+
+Point point_over_seeds(double x, const std::vector<double>& values) {
+  Point point = {.x = x, .y = 0, .low = HUGE_VAL, .high = -HUGE_VAL, .seeds = 0};
+  for (const double value : values) {
+    if (!std::isfinite(value)) continue;
+    point.y += value;
+    point.low = std::min(point.low, value);
+    point.high = std::max(point.high, value);
+    ++point.seeds;
+  }
+  point.y /= point.seeds;
+  if (point.seeds < 2) point.low = point.high = no_value;
+  return point;
+}
+
+std::string file_name_of(std::string word) {
+  std::ranges::replace_if(
+      word, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return word.substr(0, 64);
+}
 
 }  // namespace clearhead::charts

@@ -12,6 +12,9 @@ struct Point {
   double seeds = no_value, diverged = 0;   // counts
 };
 
+// The mean of those that are finite, with their range if there are several.
+Point point_over_seeds(double x, const std::vector<double>& values);
+
 struct Series {
   std::string name;
   size_t style = 0;  // the same wherever on the page this variant, run or layer appears
@@ -33,6 +36,9 @@ struct Chart {
   std::string spread = {};      // what low and high are. Empty for points that come from one run.
   std::string bound = "bound";  // what a dotted line is
 };
+
+// A user's word, such as a score's name, made fit for a Caption's name.
+std::string file_name_of(std::string word);
 
 // Beyond this, lines and colours are too many to follow.
 constexpr size_t most_series = 32;

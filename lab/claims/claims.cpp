@@ -53,7 +53,7 @@ std::vector<Claim> all_claims() {
 Verdict verdict_of(std::initializer_list<bool> parts) {
   const auto holding = static_cast<size_t>(std::count(parts.begin(), parts.end(), true));
   if (holding == parts.size()) return Verdict::holds;
-  return holding > 0 ? Verdict::holds_in_part : Verdict::fails;
+  return holding > 0 ? Verdict::mixed : Verdict::fails;
 }
 
 std::string Table::text() const {

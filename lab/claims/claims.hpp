@@ -2,11 +2,11 @@
 // experiment, and its verdict is computed from what the experiment measures.
 #pragma once
 
+#include "lab/claims/verdict.hpp"
 #include "lab/runs/run.hpp"
 
 namespace clearhead {
 
-enum class Verdict : std::uint8_t { holds, holds_in_part, fails };
 inline constexpr std::array verdict_names = {"true", "partly true", "false"};
 
 // From the outcomes of a claim's parts.

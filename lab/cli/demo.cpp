@@ -155,6 +155,7 @@ ExitStatus demo(Invocation& call) {
     if (setting.name == "steps" || setting.name == "lr" || setting.name == "seed" ||
         setting.name == "dtype") {
       table.push_back(setting);
+      table.back().help = setting.help.substr(0, setting.help.find("; with --init"));
     }
   }
   append(table, settings.machine.table());

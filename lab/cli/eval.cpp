@@ -1,19 +1,28 @@
+#include <fmt/ranges.h>
 #include "lab/cli/model_settings.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
 #include "lab/data/documents.hpp"
 #include "lab/inference/text_loss.hpp"
 #include "lab/models/side_files.hpp"
+#include "lab/records/evaluations.hpp"
 #include "lab/records/results.hpp"
+#include "lab/report/report.hpp"
 #include "lab/runs/run_record.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/training/checkpoint.hpp"
-#include <fmt/ranges.h>
 
 namespace clearhead::cli {
 namespace {
 
 namespace fs = std::filesystem;
+
+// The scores are still worth printing if the run is someone else's, and cannot be written to.
+void if_writable(const std::function<void()>& write) try {
+  write();
+} catch (const std::exception& error) {
+  print_note("The report will not show these results: {}\n", error.what());
+}
 
 // Gives a row of results for each sequence length.
 class Evaluator {
@@ -41,7 +50,16 @@ class Evaluator {
     call.refuse_idle(idle);
   }
 
+  // A run keeps its results, for its report.
   std::vector<Json> rows_for(const fs::path& named) {
+    const std::vector<Json> rows = evaluate(named);
+    std::vector<std::string> data;
+    for (const std::string& path : data_) data.push_back(fs::absolute(path).lexically_normal());
+    if (holds_run(named)) if_writable([&] { record_evaluation(named, data, rows); });
+    return rows;
+  }
+
+  std::vector<Json> evaluate(const fs::path& named) {
     // A checkpoint lies within its run.
     const fs::path run = holds_run(named) || !holds_run(named / "..") ? named : named / "..";
     if (!holds_run(run)) return of_text(named, {});
@@ -98,7 +116,7 @@ class Evaluator {
     const Corpus& corpus = text_.value();
     const int64_t first = corpus.training_size(), all = corpus.size() - first - 1;
     require(all > 0, "{} has {} tokens, and a loss needs at least 2",
- fmt::format("{}", fmt::join(data_, " with ")), corpus.size());
+            fmt::format("{}", fmt::join(data_, " with ")), corpus.size());
 
     std::vector<Json> rows;
     const int64_t usual = run ? run->model.context : std::min<int64_t>(config.longest_text(), 2048);
@@ -111,7 +129,8 @@ class Evaluator {
           !run ? all
                : usual * std::min(all / usual, run->eval_windows > 0 ? run->eval_windows : all);
       const int64_t count = std::min(std::max(validated, context), all);
-      const double loss = text_loss(model, corpus, first, count, context, reading_display(named));
+      const auto [loss, by_position] =
+          text_loss(model, corpus, first, count, context, reading_display(named));
       end_progress();
       if (count < context && !contexts_.empty())
         print_note("There are only {} tokens to predict, so no sequence reaches --context {}.\n",
@@ -121,6 +140,7 @@ class Evaluator {
            {"loss", loss},
            {"perplexity", std::exp(loss)},
            {"tokens", count},
+           {"loss_by_position", by_position},
            {"bits_per_byte", has_tokenizer ? bits_per_byte(loss, corpus, first + 1, count,
                                                            tokenizer, options_.end_token)
                                            : NAN}});
@@ -210,9 +230,10 @@ void print_rows(const std::vector<Json>& rows) {
 
 ExitStatus eval(Invocation& call) {
   Evaluator evaluator(call);
-  const std::vector<Json> rows = fs::exists(fs::path(evaluator.name) / "sweep.json")
-                                     ? rows_of_sweep(evaluator)
-                                     : evaluator.rows_for(evaluator.name);
+  const bool is_sweep = fs::exists(fs::path(evaluator.name) / "sweep.json");
+  const std::vector<Json> rows =
+      is_sweep ? rows_of_sweep(evaluator) : evaluator.rows_for(evaluator.name);
+  if (is_sweep || holds_run(evaluator.name)) if_writable([&] { write_own_report(evaluator.name); });
   call.json ? fmt::print("{}", json_line({{"results", rows}})) : print_rows(rows);
   return done;
 }

@@ -47,7 +47,9 @@ CLI::Option* add_to(CLI::App& app, const Setting& setting) {
   CLI::Option* option =
       app.add_option(setting.is_positional() ? setting.name : "--" + setting.name);
   option->description(help_of(setting))->group(heading);
-  option->type_name(setting.placeholder)->default_str(default_text(setting));
+  // CLI11 adds its own dots after a list.
+  const size_t dots = setting.is_list() ? setting.placeholder.find("...") : std::string::npos;
+  option->type_name(setting.placeholder.substr(0, dots))->default_str(default_text(setting));
   if (setting.is_list()) return option->expected(1, -1)->allow_extra_args()->take_all();
   return option->take_last();
 }

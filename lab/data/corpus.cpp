@@ -82,12 +82,13 @@ Corpus Corpus::with_context(int64_t context) const {
 
 void Corpus::require_enough_text() const {
   require(context_ > 0, "a corpus needs a positive context, not {}", context_);
-  require(!has_own_held_out_ || std::min(split_, size() - split_) > context_,
-          "--data has {} tokens and --val-data {}, and each must fill a window of context + 1 = {}",
-          split_, size() - split_, context_ + 1);
+  require(
+      !has_own_held_out_ || std::min(split_, size() - split_) > context_,
+      "--data has {} tokens and --val-data {}, and each must fill a sequence of --context + 1 = {}",
+      split_, size() - split_, context_ + 1);
   require(size() - split_ > context_,
           "the text has {} tokens, and needs at least {}: its last tenth is held out, and must "
-          "fill a window of context + 1 = {} tokens",
+          "fill a sequence of --context + 1 = {} tokens",
           size(), 10 * context_ + 1, context_ + 1);
 }
 

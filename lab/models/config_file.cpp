@@ -21,6 +21,7 @@ GPTConfig canonical(GPTConfig config) {
     config.positions = config.rope_scaling.original_positions;
   if (config.qk_norm == QKNormForm::none) config.qk_norm_order = QKNormOrder::before_rope;
   if (config.logit_divisor == static_cast<double>(config.head_size)) config.logit_divisor = 0;
+  if (config.learned_positions || config.no_rope_every > config.layers) config.no_rope_every = 0;
   if (!config.layer_norm) config.layer_norm_bias = true;
   if (config.direct_queries) config.q_rank = 1;
   if (config.experts.count == 0 || config.experts.dense_layers >= config.layers)

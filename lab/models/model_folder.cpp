@@ -17,7 +17,7 @@ fs::path find_model(const std::string& model) {
   if (!fs::exists(model)) return find_in_cache(model);
   const fs::path folder = model;
   require(fs::is_directory(folder),
-          "{} is not a folder; give the folder that holds config.json, or a run folder", model);
+          "{} is not a folder; give the folder that holds config.json, or a run directory", model);
   if (!fs::exists(folder / "run.json")) return folder;
   const Json task = fs::exists(folder / "model/config.json")
                         ? Json("text")

@@ -8,13 +8,11 @@ namespace {
 
 using namespace charts;
 
-Point point_over_seeds(double x, const std::vector<const RunResult*>& runs,
-                       const Measure& measure) {
+Point measured_point(double x, const std::vector<const RunResult*>& runs, const Measure& measure) {
   std::vector<double> values;
   values.reserve(runs.size());
   for (const RunResult* run : runs) values.push_back(measure(*run));
-  const auto [low, high] = std::minmax_element(values.begin(), values.end());
-  return {x, Spread::of(values).mean, *low, *high, static_cast<double>(values.size())};
+  return charts::point_over_seeds(x, values);
 }
 
 }  // namespace
@@ -39,15 +37,15 @@ BySeed operator-(double a, const BySeed& b) {
   return difference;
 }
 
-Check::Verdict Check::verdict() const {
+Verdict Check::verdict() const {
   const Spread found = spread_of(effect);
   if (found.count < 2) return Verdict::untested;
   const bool all_agree = std::all_of(
       effect.begin(), effect.end(), [&](const auto& seed) { return seed.second * found.mean > 0; });
   if (!all_agree ||
       std::abs(found.mean) <= 2 * found.deviation / std::sqrt(static_cast<double>(found.count)))
-    return Verdict::does_not_appear;
-  return found.mean > 0 ? Verdict::appears : Verdict::reversed;
+    return Verdict::mixed;
+  return found.mean > 0 ? Verdict::holds : Verdict::fails;
 }
 
 const char* Check::verdict_name() const {
@@ -105,7 +103,7 @@ Figure Runs::against_rate(const Caption& caption, const Quantity& y, const Measu
     if (chart.series.size() == most_series) break;
     Series& series = chart.series.emplace_back(Series{variant.name, chart.series.size()});
     for (const auto& [rate, runs] : variant.runs)
-      series.points.push_back(point_over_seeds(rate, runs, measure));
+      series.points.push_back(measured_point(rate, runs, measure));
   }
   return chart.series[0].points.size() > 1 ? draw_lines(chart) : draw_rows(chart);
 }
@@ -123,7 +121,7 @@ Figure Runs::against_setting(const Caption& caption, const Quantity& x, const Qu
     Series& series =
         chart.series.emplace_back(Series{"lr " + csv_number(rate), chart.series.size()});
     for (const auto& [place, runs] : places)
-      series.points.push_back(point_over_seeds(place, runs, measure));
+      series.points.push_back(measured_point(place, runs, measure));
   }
   return draw_lines(chart);
 }

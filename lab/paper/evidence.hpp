@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lab/charts/chart.hpp"
+#include "lab/claims/verdict.hpp"
 #include "lab/records/results.hpp"
 
 namespace clearhead::paper {
@@ -14,9 +15,7 @@ BySeed operator-(double a, const BySeed& b);
 
 // One part of a finding, which holds if its effect is above 0.
 struct Check {
-  enum class Verdict : std::uint8_t { appears, does_not_appear, reversed, untested };
-
-  // It appears if every seed shows it, and the mean is over twice its standard error.
+  // It holds if every seed shows it, and the mean is over twice its standard error.
   Verdict verdict() const;
   const char* verdict_name() const;
   std::string sentence() const;

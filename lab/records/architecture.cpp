@@ -26,16 +26,28 @@ Setting layers_setting(const std::string& name, LayerSet& layers) {
 
 constexpr Interval<double> any_number = {std::numeric_limits<double>::lowest()};
 
-Settings table_of(RopeScaling& scaling) {
+Settings rope_flags(GPTConfig& config) {
+  RopeScaling& scaling = config.rope_scaling;
   return {
-      choice_setting("rope-scaling", scaling.kind, RopeScaling::kind_names, ""),
-      real_setting("rope-factor", scaling.factor, above_zero, ""),
-      whole_setting("rope-original-positions", scaling.original_positions, {0, a_size.most}, ""),
-      real_setting("rope-slow-turns", scaling.slow_turns, above_zero, ""),
-      real_setting("rope-fast-turns", scaling.fast_turns, above_zero, ""),
-      switch_setting("rope-whole-pairs", scaling.whole_pairs, ""),
-      real_setting("rope-lengthening", scaling.lengthening, above_zero, ""),
-      real_setting("rope-sharpening", scaling.sharpening, above_zero, "")};
+      real_setting("rope-base", config.rope_base, above_zero,
+                   "Base of RoPE's frequencies, which Hugging Face calls rope_theta"),
+      choice_setting("rope-scaling", scaling.kind, RopeScaling::kind_names,
+                     "How RoPE is stretched for longer sequences, as Hugging Face's rope_type"),
+      real_setting("rope-factor", scaling.factor, above_zero,
+                   "Factor by which --rope-scaling stretches the positions"),
+      whole_setting("rope-original-positions", scaling.original_positions, {0, a_size.most},
+                    "Sequence length before the stretching; 0 takes the --init model's, or else "
+                    "--context over the factor (for dynamic, --context itself)"),
+      whole_setting("no-rope-every", config.no_rope_every, {0, LayerSet::most_layers},
+                    "Leave RoPE out of every Nth layer; 1 leaves it out of all, and 0 of none")};
+}
+
+Settings table_of(RopeScaling& scaling) {
+  return {real_setting("rope-slow-turns", scaling.slow_turns, above_zero, ""),
+          real_setting("rope-fast-turns", scaling.fast_turns, above_zero, ""),
+          switch_setting("rope-whole-pairs", scaling.whole_pairs, ""),
+          real_setting("rope-lengthening", scaling.lengthening, above_zero, ""),
+          real_setting("rope-sharpening", scaling.sharpening, above_zero, "")};
 }
 
 Settings table_of(ExpertsConfig& experts) {
@@ -95,6 +107,7 @@ Settings architecture_flags(GPTConfig& config) {
                "Sliding window: the number of tokens that a query sees, with its own; 0 sees all"),
            choice_setting("norm-place", config.norm_place, norm_place_names,
                           "Put each branch's norm before it, after it, or on both sides")}));
+  append(table, listed_under(HelpSection::attention, rope_flags(config)));
   return table;
 }
 
@@ -112,7 +125,6 @@ Settings architecture_settings(GPTConfig& config) {
                  switch_setting("mlp-bias", config.mlp_bias, ""),
                  switch_setting("tied-embeddings", config.tied_embeddings, ""),
                  real_setting("eps", config.eps, {0}, ""),
-                 real_setting("rope-base", config.rope_base, above_zero, ""),
 
                  choice_setting("branches", config.branches, branches_names, ""),
 

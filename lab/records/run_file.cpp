@@ -52,7 +52,7 @@ bool holds_run(const std::filesystem::path& folder) {
 }
 
 Json read_run(const std::filesystem::path& folder) {
-  require(holds_run(folder), "{} is not a run folder: it has no run.json", folder.string());
+  require(holds_run(folder), "{} is not a run directory: it has no run.json", folder.string());
   Json run = read_json_object(folder / "run.json");
   reading((folder / "run.json").string(), [&] { require_known_format(run, run_format); });
   // Another program's run.json has no data_hash, and its keys have that program's meanings.

@@ -49,6 +49,29 @@ void scale_to(int64_t width, GPTConfig& model) {
   model.width = width;
 }
 
+// Gives a scaling that flags have chosen the values that `transformers` and Llama 3 give it.
+void complete_rope_scaling(GPTConfig& model, const std::optional<GPTConfig>& initial) {
+  using Kind = RopeScaling::Kind;
+  const RopeScaling chosen = model.rope_scaling;
+  if (initial && initial->rope_scaling.kind == chosen.kind &&
+      initial->rope_scaling.factor == chosen.factor)
+    return;
+  RopeScaling& scaling = model.rope_scaling = {.kind = chosen.kind};
+  if (chosen.kind == Kind::none) return;
+  require(chosen.factor > 1 || chosen.kind == Kind::dynamic,
+          "--rope-scaling needs a --rope-factor over 1");
+  scaling.factor = chosen.factor;
+  if (chosen.kind == Kind::linear) return;
+  const double shrinking = chosen.kind == Kind::dynamic ? 1 : chosen.factor;
+  scaling.original_positions =
+      chosen.original_positions > 0 ? chosen.original_positions
+      : initial
+          ? initial->longest_text()
+          : std::max<int64_t>(std::llround(static_cast<double>(model.context) / shrinking), 1);
+  if (chosen.kind == Kind::llama3) scaling.fast_turns = 4;
+  if (chosen.kind == Kind::yarn) scaling.lengthening = 0.1 * std::log(chosen.factor) + 1;
+}
+
 Setting untied_setting(GPTConfig& model) {
   const auto set = [&model](const Setting::Words& words) {
     bool untied = false;
@@ -57,6 +80,12 @@ Setting untied_setting(GPTConfig& model) {
   };
   return {"untied", "Give the output layer its own weights, untied from the embedding", "",
           [&model] { return !model.tied_embeddings; }, set};
+}
+
+std::string task_help() {
+  std::string names = text_task;
+  for (const TaskKind& kind : registered_tasks()) names += ", " + kind.name;
+  return fmt::format("What to train: {}, or a task of your own from ./run --with", names);
 }
 
 // A name in the Hugging Face cache stays a name.
@@ -99,6 +128,7 @@ void RunSettings::resolve() {
   if (initial_config && !model.learned_positions)
     model.positions = std::max(model.positions, model.context);
   if (model.window == half_the_context) model.window = std::max<int64_t>(model.context / 2, 1);
+  complete_rope_scaling(model, initial_config);
   make_absolute(init);
   make_absolute(tokenizer);
   if (batch == 0) batch = sizes.batch;
@@ -170,9 +200,7 @@ Settings RunSettings::step_table() {
 
 Settings RunSettings::table() {
   Settings table = {
-      text_setting("task", task, "NAME",
-                   "What to train: text, or a task that is built in with ./run --with")
-          .affects(Effect::sizes),
+      text_setting("task", task, "NAME", task_help()).affects(Effect::sizes),
       list_setting("data", data, "FILE...",
                    "Files or folders of text, JSON Lines or token ids to train on (default: "
                    "built-in stories)")

@@ -9,6 +9,7 @@
 #include "lab/charts/chart.hpp"
 #include "lab/charts/styles.hpp"
 #include "lab/report/assets.hpp"
+#include "lab/report/length_figures.hpp"
 #include "lab/report/prediction_figures.hpp"
 #include "lab/report/sweep_figures.hpp"
 #include "lab/report/tables.hpp"
@@ -116,6 +117,11 @@ class PageBuilder {
                   "A run that logged no val_loss counts with its last training loss.");
       add_grid(sweep_figures(grouped));
       body += sweep_table(grouped);
+    }
+
+    if (const Figures by_length = length_figures(all); !by_length.empty()) {
+      add_heading("By sequence length", "");
+      add_grid(by_length);
     }
 
     const Figures over_time = time_figures(drawn, Detail::full);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <optional>
+#include "lab/report/length_figures.hpp"
 
 namespace clearhead::reporting {
 namespace {
@@ -20,17 +21,10 @@ struct Outcome {
 };
 
 Point over_seeds(double x, const std::vector<Outcome>& outcomes) {
-  Point point = {.x = x, .y = 0, .low = HUGE_VAL, .high = -HUGE_VAL, .seeds = 0};
-  for (const Outcome& outcome : outcomes) {
-    point.diverged += outcome.diverged ? 1 : 0;
-    if (!std::isfinite(outcome.value)) continue;
-    point.y += outcome.value;
-    point.low = std::min(point.low, outcome.value);
-    point.high = std::max(point.high, outcome.value);
-    ++point.seeds;
-  }
-  point.y /= point.seeds;
-  if (point.seeds < 2) point.low = point.high = no_value;
+  std::vector<double> values(outcomes.size());
+  std::ranges::transform(outcomes, values.begin(), &Outcome::value);
+  Point point = point_over_seeds(x, values);
+  point.diverged = static_cast<double>(std::ranges::count(outcomes, true, &Outcome::diverged));
   return point;
 }
 
@@ -112,13 +106,9 @@ class SweepCharts {
   }
 
   void add_score(const std::string& name) {
-    std::string file_name = name;
-    std::ranges::replace_if(
-        file_name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
-    Chart chart =
-        against_rate({file_name.substr(0, 64) + "_against_rate", "Final " + name + by_rate(),
-                      "On the validation set, as the mean over the seeds that finished."},
-                     {name, name, Scale::linear});
+    Chart chart = against_rate({file_name_of(name) + "_against_rate", "Final " + name + by_rate(),
+                                "On the validation set, as the mean over the seeds that finished."},
+                               {name, name, Scale::linear});
     for (size_t i = 0; i < variants_; ++i) {
       chart.series.push_back(series_over_rates(sweep_, i, [&](const RunResult& run) {
         return Outcome{run.scores.contains(name) ? run.scores.at(name) : NAN, run.diverged()};
@@ -249,7 +239,9 @@ Figures sweep_figures(const SweepResults& sweep) {
   charts.add_max_logit();
   charts.add_sensitivity();
   charts.add_sensitivity_against_size();
-  return charts.finish();
+  Figures figures = charts.finish();
+  for (Figure& figure : length_figures(sweep)) figures.push_back(std::move(figure));
+  return figures;
 }
 
 }  // namespace clearhead::reporting

@@ -79,7 +79,16 @@ IdleFlags idle_flags_of(const RunSetup& run) {
   mark(run.is_text() && run.calibrate > 0 && !has_new_gains(run), {"calibrate"},
        "it fits the gains that a new --qk-norm adds to a trained model, and there are none");
   mark(model.qk_norm == QKNormForm::none, {"qk-norm-order"}, "the model has no QK-Norm");
-  mark(model.learned_positions, {"qk-norm-order"}, "the model has no RoPE");
+  mark(model.learned_positions, {"no-rope-every"}, "the model has no RoPE");
+  mark(model.no_rope_every > model.layers, {"no-rope-every"},
+       "the model has fewer layers than that");
+  mark(model.learned_positions || model.no_rope_every == 1,
+       {"qk-norm-order", "rope-base", "rope-scaling", "rope-factor", "rope-original-positions"},
+       "the model has no RoPE (see --no-rope-every)");
+  const RopeScaling::Kind scaling = model.rope_scaling.kind;
+  mark(scaling == RopeScaling::Kind::none, {"rope-factor"}, "it needs --rope-scaling");
+  mark(scaling == RopeScaling::Kind::none || scaling == RopeScaling::Kind::linear,
+       {"rope-original-positions"}, "it needs --rope-scaling llama3, yarn or dynamic");
   mark(model.window >= model.longest_text(), {"window"}, "no sequence is longer than that window");
   mark(is_on("qk-clip") && is_on("sigma-reparam"), {"qk-clip", "sigma-reparam"},
        "--sigma-reparam would undo each clip of W_q and W_k by --qk-clip; choose one of them");

@@ -16,5 +16,6 @@ Plugin gate();
 Plugin sink();
 Plugin sigma_reparam();
 Plugin scalable_softmax();
+Plugin value_norm();
 
 }  // namespace clearhead::built_in

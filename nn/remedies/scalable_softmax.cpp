@@ -14,9 +14,9 @@ Stabiliser scalable_softmax(const Stack& model) {
   // A row's factor folds into its query, so the tiled kernel needs no change.
   stabiliser.on_queries_and_keys = [s, layers](Tensor& q, Tensor& k, const Site& site) {
     const AttentionOptions& layer = layers[site.layer];
-    Tensor n = layer.causal
-                   ? arange(q.size(2), DType::f64, q.device()) + (site.pass.first_position() + 1)
-                   : full({1}, static_cast<double>(k.size(2)), DType::f64, q.device());
+    const int64_t earlier = site.pass.first_position() + k.size(2) - q.size(2);
+    Tensor n = layer.causal ? arange(q.size(2), DType::f64, q.device()) + (earlier + 1)
+                            : full({1}, static_cast<double>(k.size(2)), DType::f64, q.device());
     if (layer.window > 0) n = minimum(n, layer.window);
     q = q * (reshape(select(s, 0, site.layer), {-1, 1, 1}) *
              unsqueeze(log(n), 1).to(arithmetic_dtype(q.dtype())));

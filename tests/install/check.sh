@@ -11,14 +11,18 @@ compiler=$(sed -n 's/^CMAKE_CXX_COMPILER:[A-Z]*=//p' "$build/CMakeCache.txt")
 scratch=$(mktemp -d "${TMPDIR:-/tmp}/clearhead install XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 cp -R "$here" "$scratch/project"
-cp "$root/tests/compatibility/release_1.cpp" "$scratch/project"
+cp "$root/examples/my_task.cpp" "$scratch/project"
 cd "$scratch"
 
 build_outside() {
   cmake -S project -B "$1" -G Ninja "-DCMAKE_CXX_COMPILER=$compiler" "${@:2}" >/dev/null
   cmake --build "$1" --parallel "$(nproc)" >build.log || { cat build.log && exit 1; }
+  "$1/of_the_core"
+}
+
+try_lab() {
   "$1/outside"
-  "$1/release_1"
+  "$1/my_task" train --task my_task --steps 2 --out "$1/run" 2>&1 | grep accuracy
 }
 
 try_demo() { "$1" demo --steps 5 --out "$(mktemp -d demoXXXXXX)" 2>&1 | grep report.html; }
@@ -31,12 +35,25 @@ for prefix in installed unpacked; do
   if grep -rlF "$root" "$prefix/include" "$prefix"/lib*/cmake; then
     echo "those files refer to the checkout" && exit 1
   fi
-  build_outside "against $prefix" "-DCMAKE_PREFIX_PATH=$scratch/$prefix"
   try_demo "$prefix/bin/clearhead"
 done
+diff -r installed/include unpacked/include
+build_outside "against the package" "-DCMAKE_PREFIX_PATH=$scratch/unpacked"
+try_lab "against the package"
+
+# The core alone, where CMake may find none of the lab's libraries. It is not optimised, to save time.
+hidden=()
+for package in CLI11 ICU ZLIB BZip2 LibLZMA MPI OpenMP; do hidden+=("-DCMAKE_DISABLE_FIND_PACKAGE_$package=ON"); done
+cmake -S "$root" -B core -G Ninja "-DCMAKE_CXX_COMPILER=$compiler" -DCMAKE_BUILD_TYPE=None --no-warn-unused-cli \
+  -DCLEARHEAD_{LAB,TESTS,OPENMP,ONEDNN,CUDA}=OFF -DCMAKE_CXX_FLAGS=-DHWY_COMPILE_ONLY_STATIC "${hidden[@]}" >/dev/null
+cmake --build core --parallel "$(nproc)" >build.log || { cat build.log && exit 1; }
+cmake --install core --prefix "$scratch/only the core" >/dev/null
+[[ ! -e "only the core/include/clearhead/lab" ]]
+build_outside "against the core" "-DCMAKE_PREFIX_PATH=$scratch/only the core" --no-warn-unused-cli "${hidden[@]}"
 
 if [[ ${1:-} == --fetch ]]; then
   build_outside fetched "-DFROM=file://$root"
+  try_lab fetched
   rm -rf fetched/_deps/clearhead-src
   try_demo fetched/_deps/clearhead-build/clearhead
 fi

@@ -5,8 +5,9 @@ namespace {
 constexpr bool has_mpi = sizeof(CLEARHEAD_MPIEXEC) > 1;
 
 // Open MPI wants to be told that root, and more ranks than cores, are meant. It also leaks.
-Process on_two_ranks(const ScratchFolder& folder, const std::string& arguments) {
-  return {folder, arguments, CLEARHEAD_COMMAND,
+Process on_two_ranks(const ScratchFolder& folder, const std::string& arguments,
+                     const char* program = CLEARHEAD_COMMAND) {
+  return {folder, arguments, program,
           "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
           "OMPI_MCA_rmaps_base_oversubscribe=1 "
           "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_mpi_yield_when_idle=1 "
@@ -120,4 +121,15 @@ TEST_CASE("ranks that differ in their data or their settings are refused" *
       CHECK_FALSE(std::filesystem::exists(folder / "r"));
     }
   }
+}
+
+TEST_CASE("two ranks train a user's task as one process does" * doctest::skip(!has_mpi)) {
+  const ScratchFolder folder;
+  const char* program = CLEARHEAD_EXAMPLES "/my_task";
+  const std::string train = "train --task my_task --steps 4 --eval-windows 50 --out ";
+  json_from(folder, train + "one", program);
+  succeeding(on_two_ranks(folder, train + "two", program));
+  const Json one = metrics_of(folder / "one").back(), two = metrics_of(folder / "two").back();
+  for (const char* name : {"loss", "max_logit", "val_loss", "val_accuracy"})
+    CHECK_CLOSE(flattened_numbers(two.at(name)), flattened_numbers(one.at(name)), 1e-4);
 }

@@ -5,7 +5,7 @@ namespace {
 
 constexpr const char* with_my_task = CLEARHEAD_EXAMPLES "/my_task";
 const std::string my_task =
-    " --task my_task --width 16 --heads 2 --mlp 16 --batch 8 --context 6 --eval-windows 64 ";
+    " --task my_task --layers 2 --width 16 --heads 2 --mlp 16 --batch 8 --context 6 --eval-windows 64 ";
 
 Json mine(const ScratchFolder& folder, const std::string& arguments) {
   return json_from(folder, arguments, with_my_task);
@@ -89,4 +89,23 @@ TEST_CASE("a flag that the task would ignore is refused") {
     CHECK(contains(outcome.errors, each.second));
     CHECK_FALSE(std::filesystem::exists(folder / "r"));
   }
+}
+
+TEST_CASE("a report groups the runs of a user's own loop by their settings") {
+  const ScratchFolder folder;
+  for (const int seed : {0, 1}) {
+    for (const double lr : {0.01, 0.1}) {
+      for (const char* norm : {"on", "off"}) {
+        RunLog log(folder / fmt::format("{}-{}-{}", norm, lr, seed),
+                   {{"lr", lr}, {"seed", seed}, {"norm", norm}});
+        log.add(1, {{"loss", 9}});
+        log.add(2, {{"loss", 3}, {"val_loss", (norm[1] == 'n' ? 1 : 4) + 10 * lr + seed}});
+        log.finish();
+      }
+    }
+  }
+  json_from(folder, "report on-* off-* --charts c");
+  const std::string csv = contents_of(folder / "c/loss_against_rate.csv");
+  for (const char* row : {"norm on,0.01,1.6,", "norm on,0.1,2.5,", "norm off,0.1,5.5,"})
+    CHECK_MESSAGE(contains(csv, row), csv);
 }
