@@ -17,6 +17,6 @@ nav:
   - Build it yourself: track/*
   - Teach: [teaching.md]
   - Train: [command.md, data.md, tasks.md, models.md, diagnosis.md, report.md, files.md]
-  - QK-Norm: [attention.md, experiments.md, real-models.md]
+  - QK-Norm: [attention.md, experiments.md, long-context.md, real-models.md]
   - The library: [api.md, reference.md, from-pytorch.md, gradients.md, performance.md, cuda.md]
   - The project: [architecture.md, CONTRIBUTING.md, CHANGELOG.md, compatibility.md]
