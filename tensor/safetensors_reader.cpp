@@ -115,7 +115,7 @@ Tensor SafetensorsReader::read_rows(const std::string& name, int64_t first_row,
                                     const Shape& shape) {
   const Entry& entry = entries_.at(name);
   const bool is_half = entry.dtype == "F16";  // read into a bf16 tensor, which has the same size
-  const auto* known =
+  const auto known =
       std::find(dtype_codes.begin(), dtype_codes.end(), is_half ? "BF16" : entry.dtype);
   require(known != dtype_codes.end(), "{}: \"{}\" has the dtype {}, which is not supported",
           path_.string(), name, entry.dtype);
