@@ -5,6 +5,7 @@ template <bool Squared, class T, class Wide>
 Wide wide_sum(const T* values, int64_t count) {
   Wide total = 0;
   int64_t i = 0;
+#if HWY_HAVE_FLOAT64  // which Highway 1.0 lacks for WebAssembly
   if constexpr (std::is_same_v<T, float>) {
     const hn::ScalableTag<double> tag;
     const hn::Rebind<float, decltype(tag)> narrow;
@@ -21,6 +22,7 @@ Wide wide_sum(const T* values, int64_t count) {
     total = hn::GetLane(
         hn::SumOfLanes(tag, hn::Add(hn::Add(totals[0], totals[1]), hn::Add(totals[2], totals[3]))));
   }
+#endif
   for (; i < count; ++i) total += Squared ? Wide{values[i]} * values[i] : values[i];
   return total;
 }
