@@ -20,7 +20,7 @@ export class Chromium {
     const flags = [
       '--headless', '--remote-debugging-pipe', `--user-data-dir=${profileFolder}`, '--disable-gpu',
       '--disable-dev-shm-usage', '--no-first-run', '--disable-background-networking',
-      '--disable-component-update', '--host-resolver-rules=MAP * ~NOTFOUND',
+      '--disable-component-update', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
       ...(process.getuid() === 0 ? ['--no-sandbox'] : []),  // it will not start as root otherwise
     ];
     this.#process = spawn(process.env.CHROMIUM ?? 'chromium', flags,
