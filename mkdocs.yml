@@ -12,7 +12,7 @@ markdown_extensions:
   - codehilite: {guess_lang: false}
 nav:
   - Clearhead: index.md
-  - Start: [quickstart.md, install.md, troubleshooting.md]
+  - Start: [quickstart.md, playground.md, install.md, troubleshooting.md]
   - Lessons: lessons/*
   - Build it yourself: track/*
   - Teach: [teaching.md]
