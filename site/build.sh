@@ -19,5 +19,10 @@ if ! cmp -s "$root/site/requirements.txt" "$tools/requirements.txt"; then
   "$tools/bin/pip" install --quiet --disable-pip-version-check -r "$root/site/requirements.txt"
   cp "$root/site/requirements.txt" "$tools/"
 fi
-"$tools/bin/mkdocs" build --config-file "$root/mkdocs.yml" --site-dir "$out" >&2
+playground=$build/playground
+if ! "$root/run" playground --no-serve; then
+  echo "run: building the manual without the playground" >&2
+  playground=
+fi
+CLEARHEAD_PLAYGROUND=$playground "$tools/bin/mkdocs" build --config-file "$root/mkdocs.yml" --site-dir "$out" >&2
 echo "The manual is in $out/index.html"

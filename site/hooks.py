@@ -4,6 +4,7 @@ import html
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,9 @@ FROM_THE_ROOT = {
     "CHANGELOG.md": ROOT / "CHANGELOG.md",
 }
 LINK = re.compile(r'(\]\(|<img src=")(?![a-z]+:|#)([^)"#\s]+)')
+WHOLE_LINK = re.compile(r"\[([^\[\]]*)\]\((?![a-z]+:|#)([^)#\s]+)[^)]*\)")
+ANSWERS = re.compile(r"^<!-- answers -->.*?(?:^<!-- end of answers -->|\Z)", re.M | re.S)
+PLAYGROUND = os.environ.get("CLEARHEAD_PLAYGROUND")  # the folder that it was built into, if any
 CODE_OR_MATH = re.compile(r"^```math\n(.*?)^```|^```.*?^```|`[^`]+`|\$([^$\n]+)\$", re.M | re.S)
 
 formulas: list[str] = []
@@ -31,6 +35,7 @@ def github_slug(heading: str, _separator: str) -> str:
 
 def on_config(config: Any) -> None:
     config.mdx_configs["toc"] = {"slugify": github_slug}
+    config.extra["has_playground"] = bool(PLAYGROUND)
     for section in config.nav:
         for title, pages in section.items():
             if isinstance(pages, str) and pages.endswith("/*"):
@@ -47,11 +52,22 @@ def place_in_site(path: Path) -> str:
     return sources.page_name(path)
 
 
+def public_text(file: Any) -> str:
+    """A page without the teacher's answers. A link to a withheld file keeps only its text."""
+    folder = FROM_THE_ROOT.get(file.src_uri, DOCS / file.src_uri).parent
+    return WHOLE_LINK.sub(
+        lambda link: link[1] if sources.is_withheld((folder / link[2]).resolve()) else link[0],
+        ANSWERS.sub("", file.content_string),
+    )
+
+
 def on_files(files: Any, config: Any) -> None:
     pages = {name: path.read_text("utf-8") for name, path in FROM_THE_ROOT.items()}
     pages["reference.md"] = sources.reference_index()
     for name, text in pages.items():
         files.append(File.generated(config, name, content=text))
+    for file in files.documentation_pages():
+        file.content_string = public_text(file)
     linked = {
         (FROM_THE_ROOT.get(file.src_uri, DOCS / file.src_uri).parent / target).resolve()
         for file in files.documentation_pages()
@@ -110,3 +126,5 @@ def on_page_content(markup: str, page: Any, **_: Any) -> str:
 def on_post_build(config: Any) -> None:
     # A script and not JSON, since a page that is opened as a file may not fetch another.
     Path(config.site_dir, "search-index.js").write_text(f"const sections = {json.dumps(sections)};")
+    if PLAYGROUND:
+        shutil.copytree(PLAYGROUND, Path(config.site_dir, "playground"))

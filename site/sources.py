@@ -9,6 +9,15 @@ DECLARATION = re.compile(
     r"^(?:(?:class|struct|enum class|using) (\w+)(?![\w ]*;)|(?!namespace)\w[^(=;\n]* (\w+)\()",
     re.M,
 )
+SOLUTIONS = [ROOT / "examples/exercises", ROOT / "examples/track/solution", ROOT / "tests/course"]
+IS_HANDOUT = not (ROOT / "tests/course").exists()
+
+
+def is_withheld(path: Path) -> bool:
+    """Whether it holds the course's solutions, or is a source file that a handout leaves out."""
+    if IS_HANDOUT and not path.exists() and not path.is_relative_to(ROOT / "docs"):
+        return True
+    return any(path.is_relative_to(folder) for folder in SOLUTIONS)
 
 
 def public_headers() -> list[Path]:

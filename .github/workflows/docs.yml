@@ -1,4 +1,5 @@
-# Publishes the manual. In the repository's settings, Pages must have GitHub Actions as its source.
+# Publishes the manual and the playground.
+# In the repository's settings, Pages must have GitHub Actions as its source.
 name: Docs
 on:
   push:
@@ -12,12 +13,14 @@ concurrency: pages
 jobs:
   publish:
     runs-on: ubuntu-latest
-    timeout-minutes: 10
+    timeout-minutes: 15
     environment:
       name: github-pages
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - uses: actions/checkout@v4
+      # The runner has conda, which installs Emscripten. ./run docs would go on without it.
+      - run: ./run playground --no-serve
       - run: ./run docs
       - uses: actions/upload-pages-artifact@v3
         with:

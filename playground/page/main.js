@@ -40,15 +40,15 @@ const switchButton = find('button', HTMLButtonElement, cards[0].answer);
 find('button', HTMLButtonElement, cards[1].answer).replaceWith(
     Object.assign(document.createElement('p'), {id: 'form-meaning'}));
 
-/** @type {Run} */
-let run;
+/** @type {Run} exported for the tests, and for the browser's console */
+export let run;
 /** @type {(number | null)[]} null follows the head that copies best */
 let chosenHeads = [];
 /** @type {number | null} null is the query that predicts the answer's first character */
 let chosenQuery = null;
 /** @type {View | null} */
 let drawnView = null;
-let frameIsRequested = false;
+let summary = '', frameIsRequested = false;
 
 /** @param {string} text */
 function tell(text) {
@@ -92,9 +92,6 @@ function showRate(lr) {
   rate.setAttribute('aria-valuetext', String(lr));
 }
 
-const stepToSwitchAt = () => run.checkpoint < totalSteps ? run.checkpoint :
-    Math.min(suggestedSwitch, run.settings.switchAt ?? totalSteps);
-
 function drawControls() {
   const {step, settings} = run, isOver = run.reached === totalSteps;
   playButton.dataset.does = run.isTraining ? 'pause' : isOver ? 'again' : 'resume';
@@ -102,7 +99,8 @@ function drawControls() {
   timeline.valueAsNumber = run.checkpoint;
   write('#step', String(step));
 
-  const switchAt = stepToSwitchAt(), isOn = settings.switchAt !== null && settings.switchAt <= switchAt;
+  const switchAt = step < totalSteps ? run.checkpoint : settings.switchAt ?? suggestedSwitch;
+  const isOn = settings.switchAt !== null && settings.switchAt <= switchAt;
   write('span', isOn ? 'Start again without QK-Norm' : run.isTraining ? 'Switch QK-Norm on now' :
                 `Switch QK-Norm on at step ${switchAt}`, switchButton);
   switchButton.onclick = () => {
@@ -119,16 +117,19 @@ function drawControls() {
 
 /**
  * @param {number} accuracy
- * @param {number | undefined} entropy
  * @param {number} step
+ * @param {number} entropy
  */
-function conditionOf(accuracy, entropy = Infinity, step) {
-  if (accuracy >= learnedAccuracy) return 'Has learned to copy';
-  if (entropy < collapsedEntropy) return 'Attention has collapsed';
-  return step === 0 ? 'Untrained' : step < totalSteps ? 'Still learning' : 'Has not mastered it';
+function conditionOf(accuracy, step, entropy = Infinity) {
+  if (accuracy >= learnedAccuracy) return 'Learned to copy';
+  if (entropy < collapsedEntropy) return 'Attention collapsed';
+  return step === 0 ? 'Untrained' : step < totalSteps ? 'Still learning' : 'Did not master it';
 }
 
-/** @param {View} view */
+/**
+ * @param {View} view
+ * @returns {string} a summary, for a screen reader
+ */
 function drawView({step, question: asked, looks}) {
   const {text} = looks[1].right, query = clamp(chosenQuery ?? asked.bytes.length - 1, 0, text.length - 2);
   Object.assign(row, {max: text.length - 2, value: query});
@@ -146,7 +147,7 @@ function drawView({step, question: asked, looks}) {
         switchedAt !== null && step >= switchedAt ? `QK-Norm from step ${switchedAt}` : 'Without QK-Norm';
     for (const card of [answer, maps, softmax]) write('h3', name, card);
 
-    const condition = conditionOf(accuracy, history[step - 1]?.entropy, step);
+    const condition = conditionOf(accuracy, step, history[step - 1]?.entropy);
     const score = `${Math.round(100 * accuracy)}%`;
     write('.condition', condition, answer);
     write('.score b', score, answer);
@@ -158,12 +159,10 @@ function drawView({step, question: asked, looks}) {
       find('input', HTMLInputElement, label).checked = each === head;
     });
     drawSoftmax(softmax, right, head, query);
-    return `${name}: ${condition}, and gets ${score} right.`;
+    return `${name}: ${condition}, ${score} right.`;
   });
   return `Step ${step}. ${summaries.join(' ')}`;
 }
-
-let summary = '';
 
 function requestFrame() {
   if (frameIsRequested) return;

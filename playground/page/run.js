@@ -19,6 +19,7 @@ export class Run {
   #onChange;
   #isLooking = false;
   #lookedFor = '';
+  #progress = '';
 
   /**
    * @param {import('./settings.js').Settings} settings
@@ -29,7 +30,7 @@ export class Run {
     this.settings = settings;
     this.#onChange = onChange;
     this.models = ['none', settings.form].map((form) => {
-      const model = new Model(() => this.#refresh(), onFailure);
+      const model = new Model(() => this.#noteProgress(), onFailure);
       model.send({type: 'start', form, lr: settings.lr, seed: settings.seed});
       return model;
     });
@@ -70,6 +71,13 @@ export class Run {
     this.pausedAt = step;
     for (const model of this.models) model.send({type: 'play', playing: step === null});
     this.#refresh();
+  }
+
+  // Drawing takes time from training, so the page waits until both models have taken a step.
+  #noteProgress() {
+    const before = this.#progress;
+    this.#progress = `${this.reached} ${this.models[0].switchedAt}`;
+    if (this.#progress !== before) this.#refresh();
   }
 
   // Only one request is under way at a time, so dragging a slider cannot build up a queue.

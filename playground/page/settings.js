@@ -17,8 +17,8 @@ export const learningRates =
 
 /** @type {Record<string, string>} */
 export const forms = {
-  'rms': 'RMSNorm on each head’s queries and keys, with a learned gain',
-  'rms-fixed': 'RMSNorm on each head’s queries and keys, with no gain',
+  'rms': 'RMSNorm on queries and keys, with a learned gain',
+  'rms-fixed': 'RMSNorm on queries and keys, with no gain',
   'rms-full': 'One RMSNorm over all the heads together',
   'layernorm': 'LayerNorm on each head’s queries and keys',
   'layernorm-per-head': 'LayerNorm, with a gain for each head',
@@ -96,9 +96,9 @@ export function toCommands({lr, form, seed, switchAt}) {
       `./run train --out runs/${out} ${flags} --lr ${lr} --seed ${seed} --steps ${totalSteps} \\\n` +
       '  --stories copy --layers 1 --width 128 --heads 8 --mlp 64 --context 64 \\\n' +
       '  --batch 32 --schedule linear --warmup 50\n';
-  if (switchAt === 0) return train('switched', `--qk-norm ${form}`) + train('with', `--qk-norm ${form}`);
-  const first = switchAt === null ? train('without', '--qk-norm none') :
-      train('without', `--qk-norm none --stop-after ${switchAt}`) +
-          `./run train --out runs/switched --fork runs/without --qk-norm ${form}\n`;
-  return first + train('with', `--qk-norm ${form}`);
+  const second = train('with', `--qk-norm ${form}`);
+  if (switchAt === null) return train('without', '--qk-norm none') + second;
+  if (switchAt === 0) return second;
+  return train('without', `--qk-norm none --stop-after ${switchAt}`) +
+      `./run train --out runs/switched --fork runs/without --qk-norm ${form}\n${second}`;
 }

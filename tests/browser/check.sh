@@ -7,7 +7,8 @@
 set -euo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-clearhead=$(realpath "${1:-${CLEARHEAD_BUILD:-$here/../../build}/clearhead}")
+build=$(realpath -m "${CLEARHEAD_BUILD:-$here/../../build}")
+clearhead=$(realpath "${1:-$build/clearhead}")
 for program in "${CHROMIUM:-chromium}" node; do
   command -v "$program" >/dev/null ||
     { echo "check.sh: there is no $program; ./run install chromium nodejs" >&2 && exit 2; }
@@ -24,4 +25,6 @@ node "$here/make_folders.mjs"
 timeout 120 node "$here/use_page.mjs"
 
 "$here/../../run" docs site >/dev/null
-timeout 120 node "$here/use_site.mjs"
+"$here/../../run" handout handout >/dev/null
+CLEARHEAD_BUILD=$build handout/run docs handout-site >/dev/null
+timeout 120 node "$here/use_site.mjs" "$build"

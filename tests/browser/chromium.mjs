@@ -97,6 +97,13 @@ export class Chromium {
       await this.send('Input.dispatchMouseEvent', {type, ...place, button: 'left', clickCount: 1});
   }
 
+  // Presses a key, such as 'Tab' with the code 9.
+  async press(key, windowsVirtualKeyCode) {
+    const text = key === 'Enter' ? '\r' : undefined;
+    for (const type of ['keyDown', 'keyUp'])
+      await this.send('Input.dispatchKeyEvent', {type, key, text, windowsVirtualKeyCode});
+  }
+
   async close() {
     this.send('Browser.close');
     await once(this.#process, 'exit');

@@ -1,9 +1,32 @@
 // Opens the manual from its folder, with no network, and reads and searches it.
 import assert from 'node:assert/strict';
-import {readdirSync} from 'node:fs';
+import {existsSync, readdirSync, readFileSync} from 'node:fs';
 import {pathToFileURL} from 'node:url';
 
 import {Chromium} from './chromium.mjs';
+
+const read = (path) => readFileSync(path, 'utf8');
+
+// Neither a page nor the search may hold the teacher's answers, or an exercise's solution.
+const answer = 'The first term has no factor of p';
+assert.ok(read(new URL('../../docs/teaching.md', import.meta.url)).includes(answer));
+for (const site of ['site', 'handout-site']) {
+  assert.match(read(`${site}/teaching.html`), /Derivation questions.*The experiment/s);
+  for (const page of ['teaching.html', 'search-index.js'])
+    assert.ok(!read(`${site}/${page}`).includes(answer), `${site}/${page} has the answers`);
+  for (const folder of ['examples/exercises', 'examples/track/solution', 'tests/course'])
+    assert.ok(!existsSync(`${site}/source/${folder}`), `${site} has ${folder}`);
+}
+
+// The playground is there wherever it can be built, and its links lead into the manual.
+const hasPlayground = existsSync(`${process.argv[2]}/playground/clearhead.wasm`);
+assert.equal(existsSync('site/playground/clearhead.wasm'), hasPlayground);
+assert.equal(read('site/index.html').includes('href="playground/index.html"'), hasPlayground);
+const playground = read(new URL('../../playground/page/index.html', import.meta.url));
+const links = [...playground.matchAll(/href="\.\.\/([^"#]+)#?([^"]*)"/g)];
+assert.ok(links.length > 5);
+for (const [, page, heading] of links)
+  assert.ok(read(`site/${page}`).includes(`id="${heading || 'page'}"`), `${page}#${heading}`);
 
 const browser = await Chromium.start('site-profile');
 const problems = [];
