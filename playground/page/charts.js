@@ -66,7 +66,7 @@ export function drawChart(figure, models, step) {
   const {switchedAt} = models[0];
   if (switchedAt !== null) {
     const isLate = switchedAt > totalSteps * 0.6;
-    shapes.push(line(abandoned, 'abandoned'),
+    shapes.push(line(abandoned.fill(NaN, 0, Math.max(switchedAt - 1, 0)), 'abandoned'),
                 shape('path', {class: 'event', d: `M${x(switchedAt)} 0V${bottom}`}),
                 shape('text', {class: `tick halo ${isLate ? 'end' : 'start'}`,
                                x: x(switchedAt) + (isLate ? -5 : 5), y: 10}, 'QK-Norm on'));

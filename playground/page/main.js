@@ -11,7 +11,7 @@ import {drawSoftmax} from './softmax.js';
 /** @typedef {import('./settings.js').Settings} Settings */
 /** @typedef {import('./run.js').View} View */
 
-const collapsedEntropy = 0.1, learnedAccuracy = 0.9, suggestedSwitch = 100;
+const collapsedEntropy = 0.1, learnedAccuracy = 0.9, suggestedSwitch = 40;
 
 const [timeline, rate, seed, question, row] =
     ['#timeline', '#rate', '#seed', '#question', '#row'].map((id) => find(id, HTMLInputElement));

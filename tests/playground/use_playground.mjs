@@ -170,20 +170,23 @@ async function itFitsAPhone() {
   await browser.emulate({width: 1280, theme: 'light'});
 }
 
-async function goingBackAndSwitchingOnEndsTheCollapse() {
+async function goingBackAndSwitchingOnRescuesTheRun() {
   await focus('#timeline');
   await press('Home');
   await untilShown(0);
   assert.deepEqual(await texts('.condition'), ['Untrained', 'Untrained']);
-  for (let i = 0; i < 6; ++i) await press('ArrowRight');
-  await untilShown(60);
-  assert.equal(await text('.without .foot button'), 'Switch QK-Norm on at step 60');
+  for (let i = 0; i < 4; ++i) await press('ArrowRight');
+  await untilShown(40);
+  assert.equal(await text('.without .foot button'), 'Switch QK-Norm on at step 40');
   await browser.click('.without .foot button');
-  await until(() => ofRun((run) => run.models[0].switchedAt === 60 && run.reached > 62));
+  await until(() => ofRun((run) => run.models[0].switchedAt === 40));
+  await until(async () => await text('.condition') === 'Learned to copy' ||
+                          await ofRun((run) => run.reached === 300), 500);
+  assert.equal(await text('.condition'), 'Learned to copy');
   const {history, abandoned} = await ofRun((run) => ({...run.models[0]}));
-  assert.deepEqual(history.slice(0, 60), abandoned.slice(0, 60));
-  assert.ok(abandoned[60].maxLogit > 1000 && history[60].maxLogit < 4.001);  // the bound is √16
-  assert.equal(await address(), '#switch=60');
+  assert.deepEqual(history.slice(0, 40), abandoned.slice(0, 40));
+  assert.ok(abandoned[40].maxLogit > 1000 && history[40].maxLogit < 4.001);  // the bound is √16
+  assert.equal(await address(), '#switch=40');
 }
 
 async function theAddressHoldsTheSettings() {
@@ -219,7 +222,7 @@ try {
   // Each starts with the page as the one before it left it.
   for (const check of [theDefaultRunShowsTheLesson, theSoftmaxPanelShowsARealRow,
                        questionsAreAnsweredAndStayText, itFitsAPhone,
-                       goingBackAndSwitchingOnEndsTheCollapse, theAddressHoldsTheSettings]) {
+                       goingBackAndSwitchingOnRescuesTheRun, theAddressHoldsTheSettings]) {
     await check();
     console.log(`passed at ${Math.round(performance.now() / 1000)} s: ${check.name}`);
   }
