@@ -20,7 +20,7 @@ export class Chromium {
     const flags = [
       '--headless', '--remote-debugging-pipe', `--user-data-dir=${profileFolder}`, '--disable-gpu',
       '--disable-dev-shm-usage', '--no-first-run', '--disable-background-networking',
-      '--disable-component-update', '--host-resolver-rules=MAP * ~NOTFOUND',
+      '--disable-component-update', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
       ...(process.getuid() === 0 ? ['--no-sandbox'] : []),  // it will not start as root otherwise
     ];
     this.#process = spawn(process.env.CHROMIUM ?? 'chromium', flags,
@@ -95,6 +95,13 @@ export class Chromium {
     const place = await this.hover(selector);
     for (const type of ['mousePressed', 'mouseReleased'])
       await this.send('Input.dispatchMouseEvent', {type, ...place, button: 'left', clickCount: 1});
+  }
+
+  // Presses a key, such as 'Tab' with the code 9.
+  async press(key, windowsVirtualKeyCode) {
+    const text = key === 'Enter' ? '\r' : undefined;
+    for (const type of ['keyDown', 'keyUp'])
+      await this.send('Input.dispatchKeyEvent', {type, key, text, windowsVirtualKeyCode});
   }
 
   async close() {
