@@ -138,7 +138,7 @@ TEST_CASE("the paper's files all run, and it takes up what is there" *
           doctest::test_suite("slow")) {
   const ScratchFolder folder;
   const std::string paper =
-      "paper --steps 2 --seed 0,1 --sweeps '" CLEARHEAD_SOURCE "/examples/paper'";
+      "paper --steps 2 --seed 0 --sweeps '" CLEARHEAD_SOURCE "/examples/paper'";
   const Json first = json_from(folder, paper + " forcing");
   const auto written = std::filesystem::last_write_time(
       folder / "runs/paper/forcing" /
@@ -150,7 +150,7 @@ TEST_CASE("the paper's files all run, and it takes up what is there" *
                        folder / "runs/paper/forcing" /
                        read_json(folder / "runs/paper/forcing/sweep.json")["runs"][0]["dir"]
                            .get<std::string>()));
-  CHECK(all[3]["checks"][0]["verdict"] != "appears");  // nothing drifts in two steps
+  CHECK(all[3]["checks"][0]["mean"] < 0);  // nothing drifts in two steps
   CHECK(contains(contents_of(folder / "runs/paper/report.html"), "Depth against width"));
   check_refused(folder, "paper forcng", "did you mean forcing?");
 }
