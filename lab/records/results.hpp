@@ -9,6 +9,8 @@
 
 namespace clearhead {
 
+struct ImportedLog;
+
 struct Spread {
   static Spread of(const std::vector<double>& values);
 
@@ -33,6 +35,8 @@ struct RunResult {  // NOLINT(bugprone-exception-escape): moving a Json does not
   std::map<std::string, double> scores;  // the task's own
   std::vector<std::string> diagnosis;
   bool may_be_damaged = false;  // among several runs, one must not cost the others their report
+  // Another program's log, which stands in for metrics.jsonl. `folder` may then be a file.
+  std::shared_ptr<const ImportedLog> imported;
 
   // Only in a sweep.
   size_t variant = 0;

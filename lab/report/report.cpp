@@ -78,7 +78,8 @@ void write_own_report(const std::filesystem::path& folder) {
 }
 
 ReportSummary export_report(const std::vector<std::filesystem::path>& folders,
-                            const ReportPaths& out) {
+                            const ReportPaths& out,
+                            const std::map<std::string, std::string>& names) {
   using namespace reporting;
   std::vector<std::filesystem::path> parents;
   if (!out.page.empty()) parents.push_back(checked_parent(out.page, "--out", page_signature));
@@ -87,7 +88,7 @@ ReportSummary export_report(const std::vector<std::filesystem::path>& folders,
     if (!folder.empty()) require_folder_or_nothing(folder);
   }
 
-  const Contents contents = read_folders(folders);
+  const Contents contents = read_folders(folders, names);
   const std::vector<RunResult> runs = every_run(contents);
   const Page page = make_page(title_of(folders), contents);
   if (!out.charts.empty()) write_charts(page.figures, out.charts);

@@ -31,9 +31,10 @@ struct ReportPaths {
 };
 
 // The same for paths that a user chose. Writes nothing if that would replace a file that no report
-// wrote.
+// wrote. `names` is what other programs' logs call our metrics, as --map gives it.
 ReportSummary export_report(const std::vector<std::filesystem::path>& folders,
-                            const ReportPaths& out);
+                            const ReportPaths& out,
+                            const std::map<std::string, std::string>& names = {});
 
 struct Section {
   std::string heading;
