@@ -1,15 +1,17 @@
 #include "lab/report/report.hpp"
 
 #include "lab/cli/verbs.hpp"
+#include "lab/foreign/names.hpp"
 #include "lab/support/json_file.hpp"
 
 namespace clearhead::cli {
 
 ExitStatus report(Invocation& call) {
-  Setting::Words folders;
+  Setting::Words folders, names;
   std::string out, charts, csv, events;
   call.parse(
-      {list_setting("DIR", folders, "", "Runs, sweeps, or directories that hold them").required(),
+      {list_setting("PATH", folders, "", "Runs, sweeps, any logs that diagnose reads, or directories that hold them").required(),
+ foreign::map_setting(names),
        text_setting("out", out, "FILE.html", "Write the report to this HTML file"),
        text_setting("charts", charts, "DIR",
                     "Write each chart to this directory, as SVG and as CSV"),
@@ -22,7 +24,7 @@ ExitStatus report(Invocation& call) {
       "report needs --out: the page to write; or else --charts, --csv, --tensorboard or --json");
 
   const ReportSummary summary =
-      export_report({folders.begin(), folders.end()}, {out, charts, csv, events});
+      export_report({folders.begin(), folders.end()}, {out, charts, csv, events}, foreign::parse_name_map(names));
   if (call.json) {
     fmt::print("{}", json_line({{"out", out},
                                 {"runs", summary.runs},

@@ -40,6 +40,7 @@ ExitStatus demo(Invocation& call);
 ExitStatus train(Invocation& call);
 ExitStatus eval(Invocation& call);
 ExitStatus sweep(Invocation& call);
+ExitStatus diagnose(Invocation& call);
 ExitStatus report(Invocation& call);
 ExitStatus sample(Invocation& call);
 ExitStatus inspect(Invocation& call);

@@ -34,10 +34,6 @@ std::string float_field(uint64_t field, float number) {
   return varint(8 * field + 5) + fixed(number);
 }
 
-std::string masked_crc(std::string_view bytes) {
-  return fixed<uint32_t>(std::rotr(crc32c(bytes), 15) + 0xA282EAD8);
-}
-
 double wall_time() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
@@ -64,6 +60,10 @@ uint32_t crc32c(std::string_view bytes) {
     for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) * 0x82F63B78);
   }
   return ~crc;
+}
+
+std::string masked_crc(std::string_view bytes) {
+  return fixed<uint32_t>(std::rotr(crc32c(bytes), 15) + 0xA282EAD8);
 }
 
 EventFile::EventFile(const std::filesystem::path& folder, const std::filesystem::path& metrics,

@@ -22,5 +22,7 @@ class EventFile {
 };
 
 uint32_t crc32c(std::string_view bytes);
+// The four bytes that follow these in an event file.
+std::string masked_crc(std::string_view bytes);
 
 }  // namespace clearhead

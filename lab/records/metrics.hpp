@@ -1,9 +1,8 @@
 // metrics.jsonl: a line for each step.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "tensor/file.hpp"
+#include "tensor/json.hpp"
 #include "tensor/safetensors.hpp"
 
 namespace clearhead {
@@ -24,6 +23,14 @@ uint64_t read_metrics(const std::filesystem::path& path,
 using NumberVisitor =
     std::function<void(const std::string& name, const std::vector<size_t>& place, double value)>;
 void for_each_number(const nlohmann::json& line, const NumberVisitor& visit);
+
+// Another program's log, once it has been put into the form of metrics.jsonl.
+struct ImportedLog {
+  std::string kind;  // such as "CSV"
+  std::vector<nlohmann::json> lines;
+  std::map<std::string, std::string> names;  // from our name for a metric to the log's
+  std::vector<std::string> notes;            // on whatever was skipped or assumed
+};
 
 class MetricsLog {
  public:

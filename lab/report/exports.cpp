@@ -47,7 +47,7 @@ void write_tidy_csv(const std::vector<RunResult>& runs, const std::filesystem::p
   replace_file(path, [&](File& file) {
     file.write(csv_signature);
     export_each(runs, [&](const RunResult& run) {
-      read_metrics(run.folder / "metrics.jsonl", [&, cell = csv_cell(run.name)](const Json& line) {
+      for_each_line(run, [&, cell = csv_cell(run.name)](const Json& line) {
         std::string rows;
         for_each_number(
             line, [&](const std::string& name, const std::vector<size_t>& place, double value) {
@@ -59,7 +59,6 @@ void write_tidy_csv(const std::vector<RunResult>& runs, const std::filesystem::p
                                   head, std::isnan(value) ? "" : fmt::format("{}", value));
             });
         file.write(rows);
-        return true;
       });
     });
   });
@@ -73,7 +72,8 @@ void write_events(const std::vector<RunResult>& runs, const std::filesystem::pat
       if (runs.size() > 1 && part != "..") own /= part;
     }
     while (!taken.insert(own.lexically_normal()).second) own += "+";
-    const EventFile written(own, run.folder / "metrics.jsonl");
+    EventFile events(own, {});
+    for_each_line(run, [&](const Json& line) { events.append(line); });
   });
 }
 

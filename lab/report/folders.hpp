@@ -1,7 +1,8 @@
-// Finds the runs and sweeps in the folders that a report is given.
+// Finds the runs, sweeps and other programs' logs that `report` and `diagnose` are given.
 #pragma once
 
 #include "lab/charts/markup.hpp"
+#include "lab/foreign/names.hpp"
 #include "lab/records/results.hpp"
 
 namespace clearhead::reporting {
@@ -13,9 +14,13 @@ struct Contents {
   std::vector<RunResult> runs;  // those that are in no sweep
 };
 
-// Each folder is a run, a sweep, or a folder of either. If there are several, one that cannot be
-// read is listed as damaged.
-Contents read_folders(const std::vector<std::filesystem::path>& folders);
+// Each path is a run, a sweep, a log, or a folder of those. If there are several, one that cannot
+// be read is listed as damaged.
+Contents read_folders(const std::vector<std::filesystem::path>& folders,
+                      const foreign::NameMap& names = {});
+
+// Calls `visit` with each line of the run's metrics, wherever they came from.
+void for_each_line(const RunResult& run, const std::function<void(const Json&)>& visit);
 
 // The folder's own name, even if it was given as "." or with a slash at its end.
 std::string name_of_folder(const std::filesystem::path& folder);

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "lab/charts/markup.hpp"
-#include "lab/records/metrics.hpp"
 #include "tensor/json.hpp"
 
 namespace clearhead::reporting {
@@ -49,7 +48,7 @@ class HistoryReader {
       const bool is_entropy = entry.key() == "entropy";
       const bool is_finite =
           record(entry.key(), *entry, is_entropy ? &Tally::lowest : &Tally::highest);
-      if (is_entropy) record(History::mean_entropy, *entry, &Tally::mean);
+      if (is_entropy && entry->is_array()) record(History::mean_entropy, *entry, &Tally::mean);
       if (is_finite && is_entropy) keep_heads(*entry, history.entropy);
       if (is_finite && entry.key() == "max_logit") keep_heads(*entry, history.max_logit);
     }
@@ -60,15 +59,19 @@ class HistoryReader {
  private:
   // Returns whether the value held numbers, all of them finite.
   bool record(const std::string& name, const Json& value, double (Tally::*reduce)() const) {
-    const bool by_layer = value.is_array() && groups_.layers > 0 && value.size() == groups_.layers;
+    // A model that skips layers at random may not have shown its last ones yet.
+    const bool is_of_heads = name == "max_logit" || name.ends_with("entropy");
+    const bool by_layer = value.is_array() && groups_.layers > 0 &&
+                          (is_of_heads ? value.size() <= groups_.layers : value.size() == groups_.layers);
     std::vector<Tally> tallies(by_layer ? groups_.count() : 1);
     if (!by_layer) tallies[0].add(value);
     for (size_t group = 0; by_layer && group < groups_.count(); ++group) {
       for (size_t layer = groups_.first_of(group); layer < groups_.first_of(group + 1); ++layer)
-        tallies[group].add(value[layer]);
+        tallies[group].add(layer < value.size() ? value[layer] : Json::array());
     }
-    if (tallies[0].is_empty()) return false;
-    if (history.metrics.size() == History::most_metrics && !history.metrics.contains(name)) {
+    if (std::ranges::all_of(tallies, &Tally::is_empty)) return false;
+    if (history.metrics.size() >= History::most_metrics && !history.metrics.contains(name) &&
+        !foreign::is_known_metric(name)) {
       history.has_more_metrics = true;
       return false;
     }
@@ -81,6 +84,7 @@ class HistoryReader {
             "\"{}\" has another shape than on earlier lines", visible(name));
     bool is_finite = true;
     for (size_t i = 0; i < metric.traces.size(); ++i) {
+      if (!value.is_null() && tallies[i].is_empty()) continue;
       const double number = value.is_null() ? no_value : (tallies[i].*reduce)();
       metric.traces[i].add({history.last_step, number});
       is_finite &= std::isfinite(number);
@@ -88,16 +92,14 @@ class HistoryReader {
     return is_finite;
   }
 
+  // Only a full grid of layers and heads can be drawn as a map.
   void keep_heads(const Json& value, HeadValues& heads) const {
-    heads.step = history.last_step;
-    heads.by_layer.resize(value.size());
-    for (size_t layer = 0; layer < value.size(); ++layer) {
-      require(value.is_array() && value[layer].is_array() && !value[layer].empty() &&
-                  value[layer].size() == value[0].size(),
-              "max_logit and entropy must each be [layer][head]");
-      heads.by_layer[layer].clear();
-      for (const Json& head : value[layer]) heads.by_layer[layer].push_back(head.get<double>());
-    }
+    const auto is_row = [&](const Json& layer) {
+      return layer.is_array() && !layer.empty() && layer.size() == value[0].size() &&
+             std::ranges::all_of(layer, &Json::is_number);
+    };
+    if (value.is_array() && std::ranges::all_of(value, is_row))
+      heads = {history.last_step, value.get<std::vector<std::vector<double>>>()};
   }
 
   LayerGroups groups_;
@@ -106,12 +108,9 @@ class HistoryReader {
 
 }  // namespace
 
-History read_history(const std::filesystem::path& path, LayerGroups groups, size_t most_readings) {
+History read_history(const RunResult& run, LayerGroups groups, size_t most_readings) {
   HistoryReader reader(groups, most_readings);
-  read_metrics(path, [&](const Json& line) {
-    reader.add_line(line);
-    return true;
-  });
+  for_each_line(run, [&](const Json& line) { reader.add_line(line); });
   return std::move(reader.history);
 }
 

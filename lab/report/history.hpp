@@ -1,10 +1,10 @@
 // What a report keeps of a run's metrics.jsonl.
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <string>
 
+#include "lab/report/folders.hpp"
 #include "lab/report/trace.hpp"
 
 namespace clearhead::reporting {
@@ -40,6 +40,6 @@ struct History {
   int64_t last_step = 0;
 };
 
-History read_history(const std::filesystem::path& path, LayerGroups groups, size_t most_readings);
+History read_history(const RunResult& run, LayerGroups groups, size_t most_readings);
 
 }  // namespace clearhead::reporting

@@ -24,7 +24,7 @@ struct MetricStyle {
 // In the order of the page. A metric that is not here is drawn after them, under its own name.
 constexpr std::array known_metrics = {
     MetricStyle{"loss", "Training loss", "loss (nats per token)", Scale::automatic, Detail::brief,
-                "On each step's batch, before its update."},
+                "On the training batches, before their updates."},
     MetricStyle{"max_logit", "Max attention logit", "max logit", Scale::log, Detail::brief,
                 "A dotted line is the bound that QK-Norm's gains or a soft-cap set."},
     MetricStyle{"entropy", "Lowest attention entropy", "entropy (nats)", Scale::from_zero,
@@ -36,7 +36,7 @@ constexpr std::array known_metrics = {
     MetricStyle{"wk_spectral", "Spectral norm of W_k", "spectral norm", Scale::automatic,
                 Detail::brief, "The most by which a head's key matrix stretches its input."},
     MetricStyle{"val_loss", "Held-out loss", "loss (nats per token)", Scale::automatic,
-                Detail::brief, "On text that is never trained on."},
+                Detail::brief, "On data that is never trained on."},
     MetricStyle{History::mean_entropy, "Mean attention entropy", "entropy (nats)", Scale::from_zero,
                 Detail::full, "", "The mean"},
     MetricStyle{"wq_frobenius", "Frobenius norm of W_q", "Frobenius norm", Scale::automatic,
@@ -137,7 +137,10 @@ void add_figure(const std::vector<RunHistory>& runs, const MetricStyle& style,
                        found.by_layer ? "each layer's heads" : "all layers and heads");
   }
   const bool is_unbounded = key == "max_logit" && !add_series(chart, runs, bound_key).lists;
-  append_item(note, is_unbounded ? "Nothing bounds it here." : style.note, " ");
+  // Another program's model may have a bound that it did not log.
+  const bool is_ours = std::ranges::none_of(runs, [](const auto& x) { return !!x.run->imported; });
+  if (!is_unbounded || is_ours)
+    append_item(note, is_unbounded ? "Nothing bounds it here." : style.note, " ");
   if (found.thinned) note += " Thinned to the lowest and highest in each span of steps.";
   figures.push_back(draw_lines(chart));
 }
@@ -150,7 +153,7 @@ void read_histories(std::vector<RunHistory>& runs, size_t runs_on_page) {
   for (RunHistory& run : runs) {
     try {
       run.history =
-          read_history(run.run->folder / "metrics.jsonl", layer_groups(runs), most_readings);
+          read_history(*run.run, layer_groups(runs), most_readings);
     } catch (const InputError& error) {
       if (!run.run->may_be_damaged) throw;
       print_note("The report leaves out {}\n", error.what());
@@ -177,8 +180,8 @@ Figures time_figures(const std::vector<RunHistory>& runs, Detail detail,
       add_figure(runs, style, title_suffix, figures);
   }
   for (const std::string& name : others) {
-    has_more |= figures.size() == History::most_metrics;
-    if (figures.size() == History::most_metrics) break;
+    has_more |= figures.size() >= History::most_metrics;
+    if (figures.size() >= History::most_metrics) break;
     const char* key = name.c_str();
     add_figure(runs, {key, key, key, Scale::automatic, detail, ""}, title_suffix, figures);
   }
