@@ -86,7 +86,7 @@ def diagnose(command: str, text: Path, recipe: str, seed: int) -> list[str]:
             (folder / "run").mkdir()
             shutil.copy(folder / "a/run.json", folder / "run")
             (folder / "run/metrics.jsonl").write_text(lines)
-            return run("report", "run", "--out", "report.html")["diagnosis"]["run"]
+            return run("diagnose", "run")["diagnosis"]
 
         kind = words.pop(0) if words and words[0].isupper() else ""
         if kind == "SHORT":

@@ -9,10 +9,10 @@
 #include <thread>
 
 #include "cuda/cuda.hpp"
+#include "lab/cli/built_in_tasks.hpp"
 #include "lab/cli/verbs.hpp"
 #include "lab/tasks/registry.hpp"
 #include "tensor/threads.hpp"
-#include "lab/cli/built_in_tasks.hpp"
 
 namespace clearhead {
 namespace {

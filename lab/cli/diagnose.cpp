@@ -35,20 +35,22 @@ struct CheckpointReader {
     if (folder.empty() && recorded.is_string()) places.emplace_back(recorded.get<std::string>());
     for (const fs::path& place : places) {
       std::vector<NamedModel> models = checkpoints_in(place);
-      const bool has_own = fs::exists(place / "config.json") || fs::exists(place / "model/config.json");
+      const bool has_own =
+          fs::exists(place / "config.json") || fs::exists(place / "model/config.json");
       if (has_own && (models.empty() || models.back().step < last_step))
         models.push_back({place, find_model(place), last_step});
       if (!models.empty()) return models;
     }
-    refuse("{} holds no checkpoint-N directory or model to read the text; name one with --checkpoints",
-           places[0].string());
+    refuse(
+        "{} holds no checkpoint-N directory or model to read the text; name one with --checkpoints",
+        places[0].string());
   }
 
   Inspection inspect(const NamedModel& named, const Plugins& plugins) {
-    const fs::path with_tokenizer =
-        fs::exists(named.folder / "tokenizer.json") || !fs::exists(named.folder / "../tokenizer.json")
-            ? named.folder
-            : named.folder / "..";
+    const fs::path with_tokenizer = fs::exists(named.folder / "tokenizer.json") ||
+                                            !fs::exists(named.folder / "../tokenizer.json")
+                                        ? named.folder
+                                        : named.folder / "..";
     const Tokenizer tokenizer = text.needs_tokenizer() || !source.tokenizer.empty()
                                     ? source.tokenizer_for(with_tokenizer)
                                     : Tokenizer();
@@ -56,8 +58,9 @@ struct CheckpointReader {
         text.reads_file() ? source.end_token_for(tokenizer, with_tokenizer) : std::nullopt;
     source.name = named.folder;
     const GPT model = source.load(plugins);
-    Inspection found = inspect_model(model, text.windows(tokenizer, end_token, model.config(), false),
-                                     reading_display(named.name));
+    Inspection found =
+        inspect_model(model, text.windows(tokenizer, end_token, model.config(), false),
+                      reading_display(named.name));
     end_progress();
     found.heads.merge(score_head_jobs(model, tokenizer.opening()));
     found.findings = findings_of(found, model.config());
@@ -102,8 +105,10 @@ struct Examination {  // NOLINT(bugprone-exception-escape): moving a Json does n
     const auto is_about_heads = [](const std::string& x) { return x.starts_with("Attention"); };
     if (!checkpoints.empty() && std::ranges::none_of(found, is_about_heads)) {
       for (const std::string finding : checkpoints.back()["findings"]) {
-        if (finding.find(" saturated:") != finding.npos || finding.find("not finite") != finding.npos)
-          found.push_back(fmt::format("In {}: {}", checkpoints.back()["name"].get<std::string>(), finding));
+        if (finding.find(" saturated:") != finding.npos ||
+            finding.find("not finite") != finding.npos)
+          found.push_back(
+              fmt::format("In {}: {}", checkpoints.back()["name"].get<std::string>(), finding));
       }
     }
     // Only the trainer knew such things as which op first made a NaN. The rules' sentences advise.
@@ -163,8 +168,10 @@ void require_evidence(const Examination& examination) {
     if (entry.first != "step" && others.size() < 30) others.push_back(entry.first);
   }
   require(!others.empty(), "{} has no metrics yet", path);
-  refuse("{} has no metric that is known to be the training loss; name it with --map loss=NAME. It has: {}",
-         path, fmt::to_string(fmt::join(others, ", ")));
+  refuse(
+      "{} has no metric that is known to be the training loss; name it with --map loss=NAME. It "
+      "has: {}",
+      path, fmt::to_string(fmt::join(others, ", ")));
 }
 
 void print_examination(const Json& run) {
@@ -182,7 +189,8 @@ void print_examination(const Json& run) {
     const std::string finding = checkpoint["findings"][0];
     print_result("{}", wrapped(fmt::format("The checkpoint of step {} has a loss of {:.4g}. {}",
                                            checkpoint["step"].get<int64_t>(),
-                                           checkpoint["loss"].get<double>(), finding), 2));
+                                           checkpoint["loss"].get<double>(), finding),
+                               2));
   }
   print_result("\n{}", run["diagnosis"].empty() ? "Nothing was found wrong.\n" : "");
   for (const std::string sentence : run["diagnosis"])
@@ -212,8 +220,8 @@ ExitStatus diagnose(Invocation& call) {
   const std::vector<RunResult> runs = reporting::every_run(
       reporting::read_folders({paths.begin(), paths.end()}, foreign::parse_name_map(names)));
   require(!runs.empty(), "no run in {} has started", paths[0]);
-  require(runs.size() == 1 || reader.folder.empty(), "--checkpoints is for one run, and there are {}",
-          runs.size());
+  require(runs.size() == 1 || reader.folder.empty(),
+          "--checkpoints is for one run, and there are {}", runs.size());
   Json results = Json::array(), sentences = Json::array();
   for (const RunResult& run : runs) {
     if (run.settings.empty()) continue;  // read_folders has said why it is damaged

@@ -10,8 +10,10 @@ ExitStatus report(Invocation& call) {
   Setting::Words folders, names;
   std::string out, charts, csv, events;
   call.parse(
-      {list_setting("PATH", folders, "", "Runs, sweeps, any logs that diagnose reads, or directories that hold them").required(),
- foreign::map_setting(names),
+      {list_setting("PATH", folders, "",
+                    "Runs, sweeps, any logs that diagnose reads, or directories that hold them")
+           .required(),
+       foreign::map_setting(names),
        text_setting("out", out, "FILE.html", "Write the report to this HTML file"),
        text_setting("charts", charts, "DIR",
                     "Write each chart to this directory, as SVG and as CSV"),
@@ -23,8 +25,8 @@ ExitStatus report(Invocation& call) {
       call.json || !(out + charts + csv + events).empty(),
       "report needs --out: the page to write; or else --charts, --csv, --tensorboard or --json");
 
-  const ReportSummary summary =
-      export_report({folders.begin(), folders.end()}, {out, charts, csv, events}, foreign::parse_name_map(names));
+  const ReportSummary summary = export_report(
+      {folders.begin(), folders.end()}, {out, charts, csv, events}, foreign::parse_name_map(names));
   if (call.json) {
     fmt::print("{}", json_line({{"out", out},
                                 {"runs", summary.runs},

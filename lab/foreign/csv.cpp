@@ -47,10 +47,22 @@ Cells take_row(std::string_view& text, char separator) {
 }
 
 Json value_in(const std::string& cell, char separator) {
+  if (cell.starts_with('[') && std::ranges::count(cell, '[') <= 1025) {  // by layer and head
+    if (Json list = Json::parse(cell, nullptr, false); list.is_array()) return list;
+  }
   std::string digits = cell;
   if (separator != ',') std::ranges::replace(digits, ',', '.');
   const std::optional<double> number = number_in_text(digits);
   return number ? Json(*number) : Json(cell);
+}
+
+// A title may stand above the header and units below it, and both have fewer different cells. A
+// restarted job may write the header again, in another order.
+bool replaces_header(const Cells& cells, const Cells& header, bool follows_data) {
+  std::set<std::string> names(cells.begin(), cells.end()), before(header.begin(), header.end());
+  names.erase(""), before.erase("");
+  if (!follows_data) return names.size() >= before.size();
+  return std::ranges::count_if(names, [&](const auto& name) { return before.contains(name); }) > 1;
 }
 
 // Its columns are the horizontal axis, then "RUN - METRIC", "RUN - METRIC__MIN" and so on.
@@ -104,11 +116,7 @@ std::vector<Table> tables_in_csv(std::string_view text) {
     std::vector<Json> values;
     for (const std::string& cell : cells) values.push_back(value_in(cell, separator));
     if (std::ranges::none_of(values, &Json::is_number)) {
-      // A title may stand above the header, and a restarted job may write the header again.
-      const auto names = std::ranges::count_if(cells, [&](const std::string& cell) {
-        return !cell.empty() && (table.rows.empty() || std::ranges::count(header, cell) > 0);
-      });
-      if (names > (header.size() > 1 ? 1 : 0)) header = cells;
+      if (replaces_header(cells, header, !table.rows.empty())) header = cells;
       continue;
     }
     if (cells[0].starts_with('#')) continue;
@@ -120,8 +128,8 @@ std::vector<Table> tables_in_csv(std::string_view text) {
       require(i < header.size(), "{} has {} cells, and the header names only {}", place,
               cells.size(), header.size());
       if (header[i].empty()) continue;  // pandas writes its index under no name
-      require(row.emplace(header[i], std::move(values[i])).second,
-              "two columns are called \"{}\"", header[i]);
+      require(row.emplace(header[i], std::move(values[i])).second, "two columns are called \"{}\"",
+              header[i]);
     }
   }
   require(!table.rows.empty(), "it is not JSON, and has no rows of numbers as a CSV file would");

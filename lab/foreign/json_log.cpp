@@ -60,9 +60,7 @@ Table table_in_document(Json document) {
 Table table_in_json(std::string_view text) {
   const size_t start = std::min(text.find_first_not_of(" \t\n"), text.size());
   const std::string_view first = text.substr(start, text.find('\n', start) - start);
-  const bool is_one_line = text.find_first_not_of(" \t\n", start + first.size()) == text.npos;
-  if (first == "{" || first.starts_with('[') ||
-      (is_one_line && first.find("\"log_history\"") != first.npos))
+  if (first == "{" || first.starts_with('[') || text.find("\"log_history\"") != text.npos)
     return table_in_document(parse_python_json(text));
 
   Table table = {.kind = "JSON Lines", .may_pad_with_null = true};
@@ -84,9 +82,9 @@ Table table_in_json(std::string_view text) {
     });
   }
   if (!torn.empty()) {
-    table.notes.push_back(fmt::format(
-        "Line {} is not complete JSON, and was skipped{}.", torn[0],
-        torn.size() > 1 ? fmt::format(" with {} more like it", torn.size() - 1) : ""));
+    table.notes.push_back(
+        fmt::format("Line {} is not complete JSON, and was skipped{}.", torn[0],
+                    torn.size() > 1 ? fmt::format(" with {} more like it", torn.size() - 1) : ""));
   }
   return table;
 }

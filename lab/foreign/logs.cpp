@@ -25,7 +25,8 @@ Paths children_of(const fs::path& folder, const std::function<bool(const fs::pat
 }
 
 bool is_event_file(const fs::path& path) {
-  return path.filename().string().find("tfevents") != std::string::npos && fs::is_regular_file(path);
+  return path.filename().string().find("tfevents") != std::string::npos &&
+         fs::is_regular_file(path);
 }
 
 // A Trainer saves its whole history in each checkpoint, and beside them if it is asked to.
@@ -61,7 +62,8 @@ bool is_ours(const fs::path& folder) {
 void add_logs_below(const fs::path& folder, int depth, Paths& logs) {
   for (const fs::path& child : children_of(folder, [](const fs::path& path) {
          std::error_code unreadable;
-         return fs::is_directory(path, unreadable) && !fs::is_empty(path, unreadable) && !unreadable;
+         return fs::is_directory(path, unreadable) && !fs::is_empty(path, unreadable) &&
+                !unreadable;
        })) {
     if (is_ours(child)) continue;
     if (is_log(child)) {
@@ -136,7 +138,8 @@ Paths logs_below(const fs::path& folder) {
 Paths loose_logs_in(const fs::path& folder) {
   return children_of(folder, [](const fs::path& path) {
     const fs::path ending = unpacked_name(path).extension();
-    return (ending == ".csv" || ending == ".tsv" || ending == ".jsonl") && fs::is_regular_file(path);
+    return (ending == ".csv" || ending == ".tsv" || ending == ".jsonl") &&
+           fs::is_regular_file(path);
   });
 }
 
@@ -145,6 +148,8 @@ std::vector<RunResult> read_log(const fs::path& path, const NameMap& names) {
   const Paths files = is_run                   ? Paths{path / "metrics.jsonl"}
                       : fs::is_directory(path) ? log_files_in(path)
                                                : Paths{path};
+  require(files[0] == path || fs::is_regular_file(files[0]) || !fs::exists(files[0]),
+          "{} is not a file", files[0].string());
   RunResult run;
   run.folder = path;
   run.settings = is_run ? read_run(path) : settings_beside(files[0]);
@@ -154,15 +159,15 @@ std::vector<RunResult> read_log(const fs::path& path, const NameMap& names) {
   if (is_event_file(files[0])) {
     tables.push_back(table_in_events(files));
   } else {
-    tables = fs::exists(files[0]) ? tables_in_file(files[0], is_run) : std::vector{Table{"JSON Lines"}};
+    tables =
+        fs::exists(files[0]) ? tables_in_file(files[0], is_run) : std::vector{Table{"JSON Lines"}};
   }
   std::vector<RunResult> runs;
   for (Table& table : tables) {
     run.name = table.run;
     table.may_pad_with_null &= !is_run;
-    runs.push_back(reading(files[0].string(), [&] {
-      return result_of(run, merge_rows(std::move(table), names));
-    }));
+    runs.push_back(reading(files[0].string(),
+                           [&] { return result_of(run, merge_rows(std::move(table), names)); }));
   }
   return runs;
 }

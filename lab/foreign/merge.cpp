@@ -55,8 +55,8 @@ std::vector<int64_t> steps_of(const std::vector<Json>& rows, const std::string& 
     if (has_entry(row, column) && !is_blank(row[column])) {
       const double number = row[column].is_number() ? row[column].get<double>() : NAN;
       require(number >= 0 && number < 1e15 && number == std::floor(number),
-              "after step {}, \"{}\" is {}, which is not a whole number", std::max<int64_t>(step, 0),
-              column, excerpt(row[column]));
+              "after step {}, \"{}\" is {}, which is not a whole number",
+              std::max<int64_t>(step, 0), column, excerpt(row[column]));
       // Some loops count their steps afresh in each epoch.
       const Json epoch = row.value("epoch", Json());
       const auto counted = static_cast<int64_t>(number);
@@ -133,7 +133,8 @@ class Merger {
     log_.kind = table_.kind;
     log_.notes = table_.notes;
     const std::string loss = column_of("loss");
-    const std::vector<int64_t> steps = step_.empty() ? count_rows(loss) : steps_of(table_.rows, step_);
+    const std::vector<int64_t> steps =
+        step_.empty() ? count_rows(loss) : steps_of(table_.rows, step_);
     for (const size_t i : order_of_rows(table_.rows, steps, loss)) {
       if (has_entry(table_.rows[i], loss)) notice_restart(series_[loss], steps[i]);
       add_row(std::move(table_.rows[i]), steps[i]);

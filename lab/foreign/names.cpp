@@ -65,7 +65,8 @@ std::optional<size_t> take_index(Words& words, const Words& labels) {
     size_t index = most;
     std::from_chars(digits.data(), digits.data() + digits.size(), index);
     if (index >= most || std::ranges::count(labels, words[i]) == 0) continue;
-    words.erase(words.begin() + static_cast<int64_t>(i), words.begin() + static_cast<int64_t>(i) + 2);
+    words.erase(words.begin() + static_cast<int64_t>(i),
+                words.begin() + static_cast<int64_t>(i) + 2);
     return index;
   }
   return std::nullopt;
@@ -143,10 +144,12 @@ NameMap parse_name_map(const Setting::Words& words) {
     std::istringstream pairs(word);
     for (std::string pair; std::getline(pairs, pair, ',');) {
       const size_t sign = pair.find('=');
-      require(sign != pair.npos, "--map needs METRIC=NAME, such as loss=train/nll, not \"{}\"", pair);
+      require(sign != pair.npos, "--map needs METRIC=NAME, such as loss=train/nll, not \"{}\"",
+              pair);
       std::string metric = pair.substr(0, sign), name = pair.substr(sign + 1);
       if (!is_known_metric(metric)) std::swap(metric, name);
-      require(is_known_metric(metric), "--map {}: neither side is a metric; --help lists them", pair);
+      require(is_known_metric(metric), "--map {}: neither side is a metric; --help lists them",
+              pair);
       require(names.emplace(metric, name).second, "--map names {} twice", metric);
     }
   }

@@ -100,7 +100,9 @@ void read_event_file(const std::filesystem::path& path, Table& table) {
   };
   for (uint64_t at = 0; at + header_bytes + checksum_bytes <= size;) {
     const std::string length = read(8);
-    require(read(checksum_bytes) == masked_crc(length), "the record at byte {} is damaged", at);
+    const bool is_sound = read(checksum_bytes) == masked_crc(length);
+    require(is_sound || at > 0, "it does not start as a TensorBoard event file does");
+    require(is_sound, "the record at byte {} is damaged", at);
     const auto count = little_endian<uint64_t>(length);
     if (count > size - at - header_bytes - checksum_bytes) return;
     const std::string event = read(count), checksum = read(checksum_bytes);

@@ -50,7 +50,12 @@ void Diagnosis::observe(const Json& line) {
   const int64_t step = line.at("step");
   heads_.observe(line);
   std::map<std::string, std::vector<double>> numbers = numbers_in(line);
-  if (numbers.contains("loss")) loss_.add(step, numbers["loss"][0]);
+  if (numbers.contains("loss")) {
+    // Some programs log a placeholder until they have a loss.
+    if (std::isfinite(numbers["loss"][0]) && loss_.size() > 0 && std::isinf(loss_.values[0]))
+      loss_ = {};
+    loss_.add(step, numbers["loss"][0]);
+  }
   if (numbers.contains("grad_norm")) grad_norm_.add(step, numbers["grad_norm"][0]);
   diverged_ = !std::isfinite((numbers.contains("grad_norm") ? numbers["grad_norm"][0] : 0) +
                              (loss_.size() > 0 ? loss_.values.back() : 0));
@@ -68,8 +73,10 @@ void Diagnosis::observe_checkpoint(const Json& line) {
   const std::map<std::string, std::vector<double>> numbers = numbers_in(line);
   const auto is_nan = [](double x) { return std::isnan(x); };
   const bool is_broken = std::ranges::any_of(numbers.at("entropy"), is_nan);
-  checkpoint_logits_.add(line.at("step"), is_broken ? NAN : std::ranges::max(numbers.at("max_logit")));
-  checkpoint_entropies_.add(line.at("step"), std::max(std::ranges::min(numbers.at("entropy")), 0.0));
+  checkpoint_logits_.add(line.at("step"),
+                         is_broken ? NAN : std::ranges::max(numbers.at("max_logit")));
+  checkpoint_entropies_.add(line.at("step"),
+                            std::max(std::ranges::min(numbers.at("entropy")), 0.0));
 }
 
 // Cross-entropy is blind to a shift of all the logits, and healthy runs keep ln Z within a few
@@ -174,14 +181,16 @@ std::vector<std::string> Diagnosis::sentences() const {
   Symptom climb, spike;
   if (!blow_up) {  // or else these are only its symptoms
     say(climb = find_climb(loss),
-        {"a lower --lr", "a lower learning rate, and check its schedule and the order of the data"});
+        {"a lower --lr",
+         "a lower learning rate, and check its schedule and the order of the data"});
     say(spike = find_spike(loss, grad_norm_),
         {"a lower --lr or --beta2, or a tighter --clip",
          "a lower learning rate or Adam β₂, or tighter gradient clipping, and look at the data of "
          "that step"});
   }
   if (!blow_up && !dead) {
-    say(find_drift(), {"--z-loss 1e-4, or more weight decay", "a z-loss of 1e-4, or more weight decay"});
+    say(find_drift(),
+        {"--z-loss 1e-4, or more weight decay", "a z-loss of 1e-4, or more weight decay"});
     const double epsilon = std::clamp(
         std::pow(10.0, std::floor(std::log10(median_of(grad_rms_.values))) - 3), 1e-30, 1e-8);
     say(find_small_gradient(),
@@ -191,8 +200,8 @@ std::vector<std::string> Diagnosis::sentences() const {
           {"another --lr, most likely a higher one",
            "another learning rate, most likely a higher one, and check the labels"});
     }
-    say(find_overfitting(loss, val_loss_), {"more --data, fewer --steps, or --dropout 0.1",
-                                            "more data, fewer steps, or dropout"});
+    say(find_overfitting(loss, val_loss_),
+        {"more --data, fewer --steps, or --dropout 0.1", "more data, fewer steps, or dropout"});
   }
 
   const std::array troubles = {spike, blow_up, dead, climb};

@@ -47,7 +47,7 @@ void HeadWatch::follow(const Sighting& now) {
   if (!std::isnan(now.entropy)) track(head.sharp_since, now.entropy < sharp_entropy);
   if (std::isnan(now.max_logit)) return;
   track(head.capped_since, softcap_ > 0 && now.max_logit >= at_the_cap * softcap_ &&
-                                head.first.max_logit < 0.9 * softcap_);
+                               head.first.max_logit < 0.9 * softcap_);
   if (!capped_ && has_lasted(head.capped_since)) capped_ = head.capped_since;
 
   if (!first_logit_step_) first_logit_step_ = now.step;
@@ -140,11 +140,11 @@ Symptom HeadWatch::find_growth() const {
 
 Symptom HeadWatch::find_cap() const {
   if (!capped_) return {};
-  return {fmt::format("Logits at the cap: from step {}, {} sat at the soft-cap of {:g}, which "
-                      "passes no gradient.{}",
-                      capped_->step, place_of(*capped_), softcap_,
-                      tally(&Head::capped_since, "there")),
-          capped_->step};
+  return {
+      fmt::format("Logits at the cap: from step {}, {} sat at the soft-cap of {:g}, which "
+                  "passes no gradient.{}",
+                  capped_->step, place_of(*capped_), softcap_, tally(&Head::capped_since, "there")),
+      capped_->step};
 }
 
 }  // namespace clearhead

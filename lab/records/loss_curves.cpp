@@ -71,23 +71,26 @@ Symptom find_blow_up(const Readings& loss) {
   if (loss.size() == 0) return {};
   const std::vector<double>& x = loss.values;
   const double start = x[0], end = median_of(loss.end());
+  if (std::isinf(start))
+    return {fmt::format("Blow-up: the loss was never finite, from step {} on.", loss.steps[0]),
+            loss.steps[0]};
   const bool ends_worse = loss.size() >= 10 && end > start + 1 + 4 * noise_of(loss.end());
   const auto first_above = [&](double level) {
     size_t i = 0;
     while (i < x.size() && !(x[i] > level && (i + 1 == x.size() || x[i + 1] > level))) ++i;
     return i;
   };
-  size_t first = std::isfinite(start) ? first_above(std::max(2 * start, start + 4)) : 0;
+  size_t first = first_above(std::max(2 * start, start + 4));
   if (first == x.size() && ends_worse) first = first_above(start + 1);
   if (first == x.size()) return {};
   while (first > 1 && x[first - 1] > start + 1) --first;
   const double peak = *std::max_element(x.begin(), x.end());
-  return {fmt::format("Blow-up: the loss began at {:.3g}, blew up at step {}, and {}.", start,
-                      loss.steps[first],
-                      std::isfinite(peak)
-                          ? fmt::format("reached {:.3g}; it ended at {:.3g}", peak, end)
-                          : "stopped being finite"),
-          loss.steps[first]};
+  return {
+      fmt::format("Blow-up: the loss began at {:.3g}, blew up at step {}, and {}.", start,
+                  loss.steps[first],
+                  std::isfinite(peak) ? fmt::format("reached {:.3g}; it ended at {:.3g}", peak, end)
+                                      : "stopped being finite"),
+      loss.steps[first]};
 }
 
 // A task that has been solved comes down to 0 gradually, and its gradient stays finite.
@@ -161,8 +164,8 @@ Symptom find_spike(const Readings& loss, const Readings& grad_norm) {
         std::span(x).first(std::min(i + around, x.size())).subspan(i - std::min(i, around)));
     const double surge = gradient_surge(grad_norm, loss.steps[i - 1], loss.steps[i]);
     const bool lasts = std::min(rise, next_rise) > std::max(0.5, 5.5 * noise);
-    const bool stands_out = rise > std::max(1.0, 15 * noise) || rise > 30 * noise ||
-                            (rise > 8 * noise && surge > 10);
+    const bool stands_out =
+        rise > std::max(1.0, 15 * noise) || rise > 30 * noise || (rise > 5 * noise && surge > 5);
     if (!lasts && !(stands_out && (std::abs(level) > 3 * noise || std::isinf(rise)))) continue;
     std::string text = fmt::format(
         "Spike: the loss first spiked at step {}, to {:.3g} from {:.3g}, where batches differ by "
@@ -194,16 +197,17 @@ Symptom find_overfitting(const Readings& loss, const Readings& val_loss) {
     if (!(last >= std::max(1.5 * then, then + 1 + 2 * noise_of(loss.end()))) ||
         then > 0.75 * loss.values[0])
       return {};
-    return {fmt::format(
-                "Overfitting: the loss is {:.3g} on the training data, and {:.3g} on held-out data.",
-                then, last),
-            val_loss.steps[0]};
+    return {
+        fmt::format(
+            "Overfitting: the loss is {:.3g} on the training data, and {:.3g} on held-out data.",
+            then, last),
+        val_loss.steps[0]};
   }
   const size_t best = std::ranges::min_element(val_loss.values) - val_loss.values.begin();
   const double lowest = val_loss.values[best],
                trained_then = median_of(last_of(loss.between(0, val_loss.steps[best]), 20));
-  if (!(last > lowest + std::max(0.1, 0.05 * lowest) && trained < trained_then && trained < lowest))
-    return {};
+  const double allowed = std::max(0.05 * lowest, std::clamp(0.25 * lowest, 0.05, 0.1));
+  if (!(last > lowest + allowed && trained < trained_then && trained < lowest)) return {};
   return {fmt::format("Overfitting: the held-out loss rose from {:.3g} at step {} to {:.3g}, while "
                       "the training loss fell from {:.3g} to {:.3g}.",
                       lowest, val_loss.steps[best], last, trained_then, trained),

@@ -61,8 +61,9 @@ class HistoryReader {
   bool record(const std::string& name, const Json& value, double (Tally::*reduce)() const) {
     // A model that skips layers at random may not have shown its last ones yet.
     const bool is_of_heads = name == "max_logit" || name.ends_with("entropy");
-    const bool by_layer = value.is_array() && groups_.layers > 0 &&
-                          (is_of_heads ? value.size() <= groups_.layers : value.size() == groups_.layers);
+    const bool by_layer =
+        value.is_array() && groups_.layers > 0 &&
+        (is_of_heads ? value.size() <= groups_.layers : value.size() == groups_.layers);
     std::vector<Tally> tallies(by_layer ? groups_.count() : 1);
     if (!by_layer) tallies[0].add(value);
     for (size_t group = 0; by_layer && group < groups_.count(); ++group) {

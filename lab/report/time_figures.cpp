@@ -152,8 +152,7 @@ void read_histories(std::vector<RunHistory>& runs, size_t runs_on_page) {
   const size_t most_readings = std::clamp<size_t>(8000 / runs_on_page, 80, 1000);
   for (RunHistory& run : runs) {
     try {
-      run.history =
-          read_history(*run.run, layer_groups(runs), most_readings);
+      run.history = read_history(*run.run, layer_groups(runs), most_readings);
     } catch (const InputError& error) {
       if (!run.run->may_be_damaged) throw;
       print_note("The report leaves out {}\n", error.what());

@@ -143,6 +143,15 @@ TEST_CASE("a folder of runs is compared on shared charts, with the diagnosis fir
   CHECK(contains(folder.report("demo/waiting"), "No step has been recorded yet."));
 }
 
+TEST_CASE("a max logit for the model, for each layer or for uneven heads gets a curve and no map") {
+  const ReportFolder folder;
+  for (const char* logits : {"7", "[3,7]", "[[1,2],[7]]", "[[],[7]]"}) {
+    folder.add_run("run", fmt::format("{{\"step\":1,\"max_logit\":{}}}\n", logits));
+    CHECK(folder.numbers("run", "max_logit").ends_with(",1,7\n"));
+    CHECK(!std::filesystem::exists(folder / "charts/max_logit_by_head_1.csv"));
+  }
+}
+
 TEST_CASE("a long run gives a small page that still has its spike") {
   const ReportFolder folder;
   std::string metrics;
@@ -215,6 +224,7 @@ TEST_CASE("bad input is refused with the file and the cause") {
   CHECK_REFUSED(folder.report(""), "is not a run or a sweep");
   const auto refused = [&](const std::string& file, const std::string& contents) {
     folder.add_run("run", "");
+    folder.write("run/run.json", R"({"format": 2, "data_hash": "as train writes"})");
     folder.write("run/" + file, contents);
     const std::string message = refusal([&] { folder.report("run"); });
     std::filesystem::remove_all(folder / "run");
@@ -230,8 +240,6 @@ TEST_CASE("bad input is refused with the file and the cause") {
   CHECK(contains(refused("metrics.jsonl", "[1]\n"), "line 1: it needs a whole number"));
   CHECK(contains(refused("metrics.jsonl", "{\"step\":2,\"loss\":1}\n{\"step\":2}\n"),
                  "line 2: step 2 cannot follow step 2"));
-  CHECK(contains(refused("metrics.jsonl", "{\"step\":1,\"entropy\":[[1,2],[3]]}\n"),
-                 "[layer][head]"));
   CHECK(contains(refused("metrics.jsonl", std::string(5 << 20, ' ')), "line 1 is over the limit"));
   CHECK(contains(refused("patterns.safetensors", "short"), "patterns.safetensors"));
   CHECK(contains(refused("sweep.json", R"({"format": 1, "runs": []})"),

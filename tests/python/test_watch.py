@@ -253,6 +253,14 @@ class Training(Case):
         self.assert_unchanged(lambda: make(True), lambda model: loss_of(model, True), layers=2)
         self.assert_unchanged(compiled, loss_of, layers=2)
 
+    def test_a_model_that_is_compiled_afterwards_trains_and_is_reported_as_unseen(self):
+        model = nn.TransformerEncoderLayer(8, 2, 8)
+        with Watch(model, self.new_folder()) as watch:
+            loss = torch.compile(model, backend="eager", fullgraph=True)(torch.ones(3, 8)).sum()
+            loss.backward()
+            with self.assertWarnsRegex(RuntimeWarning, "give Watch the module that it returns"):
+                watch.step(loss)
+
     def test_a_copy_of_the_model_is_not_watched(self):
         model, folder = language_model(), self.new_folder()
         with Watch(model, folder) as watch:
