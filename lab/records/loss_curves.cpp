@@ -160,12 +160,15 @@ Symptom find_spike(const Readings& loss, const Readings& grad_norm) {
     const double level = median_of(std::span(x).subspan(i - history, history));
     const double rise = x[i] - level, next_rise = i + 1 < x.size() ? x[i + 1] - level : 0;
     if (!(rise > std::clamp(0.05 * level, 0.1, 0.5))) continue;
+    // In a sparse log, a steady climb also leaves the median behind.
+    const auto climb = std::span(x).subspan(i - history / 2, history / 2 + 1);
+    if (std::ranges::is_sorted(climb) && x[i] - x[i - 2] < rise / 2) continue;
     const double noise = noise_of(
         std::span(x).first(std::min(i + around, x.size())).subspan(i - std::min(i, around)));
     const double surge = gradient_surge(grad_norm, loss.steps[i - 1], loss.steps[i]);
     const bool lasts = std::min(rise, next_rise) > std::max(0.5, 5.5 * noise);
     const bool stands_out =
-        rise > std::max(1.0, 15 * noise) || rise > 30 * noise || (rise > 5 * noise && surge > 5);
+        rise > std::max(1.0, 15 * noise) || rise > 30 * noise || (rise > 8 * noise && surge > 10);
     if (!lasts && !(stands_out && (std::abs(level) > 3 * noise || std::isinf(rise)))) continue;
     std::string text = fmt::format(
         "Spike: the loss first spiked at step {}, to {:.3g} from {:.3g}, where batches differ by "

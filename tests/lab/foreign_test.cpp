@@ -33,25 +33,26 @@ std::string spiking_csv() {
 TEST_CASE("each format gives the same lines, with the rows of a step merged") {
   const LogFolder folder;
   for (const char* log : {
-    R"({"global_step": 20, "log_history": [{"step": 10, "loss": 3.5},
+           R"({"global_step": 20, "log_history": [{"step": 10, "loss": 3.5},
               {"step": 20, "loss": 2.5}, {"step": 20, "eval_loss": 2.75},
               {"step": 20, "train_loss": 3, "train_runtime": 1}]})",
-        R"([{"iter": 10, "train": {"loss": "3.5"}}, {"iter": 20, "train": {"loss": 2.5}},
-               {"val": {"loss": "tensor(2.75, device='cuda:0')"}
-}])",
+           R"x([{"iter": 10, "train": {"loss": "3.5"}}, {"iter": 20, "train": {"loss": 2.5}},
+               {"val": {"loss": "tensor(2.75, device='cuda:0')"}}])x",
            "{\"config\": 1}\n{\"_step\": 10, \"train/loss\": 3.5, \"eval/loss\": NaN}\n"
            "{\"_step\": 20, \"train/loss\": 2.5}\n"
            "{\"_step\": 20, \"train/loss\": null, \"eval/loss\": 2.75}\n{\"_step\": 3",
            "step,split,loss\n10,train,3.5\n20,train,2.5\n20,val,2.75\n",
            "step,train_loss_step,val_loss\n10,3.5,\n20,2.5,\n20,,2.75\n30,2",
-           "\xEF\xBB\xBFMy run\r\nStep;Training Loss;Validation Loss\r\n-;nats;nats\r\n10;3,5;\r\n20;2,5;2,75",
+           "\xEF\xBB\xBFMy run\r\nStep;Training Loss;Validation "
+           "Loss\r\n-;nats;nats\r\n10;3,5;\r\n20;2,5;2,75",
            ",train/global_step,train/loss,eval/loss\n0,10.0,3.5,\n1,20.0,2.5,\n2,20.0,,2.75\n",
            "\"Step\",\"a - b - loss\",\"a - b - loss__MIN\",\"a - b - val/loss\"\n"
            "\"10\",\"3.5\",\"1\",\"\"\n\"20\",\"2.5\",\"1\",\"2.75\"\n",
-}) {
-  CAPTURE(log);
-  CHECK(folder.lines(log) == R"([{"loss":3.5,"step":10},{"loss":2.5,"step":20,"val_loss":2.75}])");
-}
+       }) {
+    CAPTURE(log);
+    CHECK(folder.lines(log) ==
+          R"([{"loss":3.5,"step":10},{"loss":2.5,"step":20,"val_loss":2.75}])");
+  }
 }
 
 TEST_CASE("a restart replaces the steps after its checkpoint, and the note says what they held") {
