@@ -32,7 +32,7 @@ std::map<std::string, std::vector<double>> numbers_in(const Json& line) {
 Diagnosis::Origin Diagnosis::origin_of(const Json& run) {
   const Json init = has_entry(run, "init") ? run["init"] : Json("");
   if (init == "unknown" && !run.contains("data_hash")) return Origin::unknown;
-  return run.contains("forked_from") || init != "" ? Origin::trained : Origin::untrained;
+  return run.contains("forked_from") || init != Json("") ? Origin::trained : Origin::untrained;
 }
 
 Diagnosis::Diagnosis(const Json& run)
