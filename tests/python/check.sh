@@ -4,7 +4,7 @@
 #   ./run build clearhead_command && tests/python/check.sh
 #
 # The one optional argument is the clearhead command to test. The environment is kept in
-# build/pytorch. With micromamba, PyTorch is conda-forge's CPU build, a download of 200 MB. Without
+# build/pytorch. With micromamba, PyTorch is conda-forge's CPU build, a download of about 200 MB. Without
 # it, pip's build is used, which on Linux brings several gigabytes of CUDA libraries.
 set -euo pipefail
 
