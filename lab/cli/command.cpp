@@ -9,10 +9,10 @@
 #include <thread>
 
 #include "cuda/cuda.hpp"
+#include "lab/cli/built_in_tasks.hpp"
 #include "lab/cli/verbs.hpp"
 #include "lab/tasks/registry.hpp"
 #include "tensor/threads.hpp"
-#include "lab/cli/built_in_tasks.hpp"
 
 namespace clearhead {
 namespace {
@@ -31,8 +31,9 @@ constexpr std::array verbs = {
     Verb{"sample", cli::sample, "Continue a text with a trained model"},
     Verb{"sweep", cli::sweep,
          "Train every combination of comma-separated values, and compare the runs", true},
-    Verb{"report", cli::report, "Draw runs or sweeps in one self-contained HTML page"},
-    Verb{"inspect", cli::inspect, "Diagnose a model's attention as it reads a text"},
+    Verb{"diagnose", cli::diagnose, "Say what went wrong in a run, or in a PyTorch training log"},
+    Verb{"report", cli::report, "Draw runs, sweeps or logs in one self-contained HTML page"},
+    Verb{"inspect", cli::inspect, "Measure a model's attention as it reads a text"},
     Verb{"tokenize", cli::tokenize, "Print the token ids of a text, or write them to a token file"},
     Verb{"gradcheck", cli::gradcheck,
          "Check every op, and whole models, against finite differences"},
