@@ -16,6 +16,7 @@ Tensor activate(Activation activation, const Tensor& x) {
     case Activation::gelu_tanh: return gelu_tanh(x);
     case Activation::geglu: return gelu(half(0)) * half(1);
     case Activation::geglu_tanh: return gelu_tanh(half(0)) * half(1);
+    case Activation::relu: return relu(x);
     case Activation::swiglu: break;
   }
   return swiglu(x);
@@ -26,7 +27,8 @@ Tensor activate(Activation activation, const Tensor& x) {
 MLP::MLP(int64_t width, const MLPOptions& options, RandomKey key, std::string name)
     : name_(std::move(name)), activation_(options.activation) {
   std::vector<RowSlice> up = {{"up", options.hidden}};
-  if (activation_ != Activation::gelu && activation_ != Activation::gelu_tanh)
+  if (activation_ != Activation::gelu && activation_ != Activation::gelu_tanh &&
+      activation_ != Activation::relu)
     up.insert(up.begin(), {"gate", options.hidden});
   up_ = add_matrix(up, width, usual_deviation, key);
   up_bias_ = add_bias(up, options.has_bias);

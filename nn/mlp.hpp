@@ -5,9 +5,9 @@
 
 namespace clearhead {
 
-enum class Activation : std::uint8_t { swiglu, gelu, gelu_tanh, geglu, geglu_tanh };
-inline constexpr std::array activation_names = {"swiglu", "gelu", "gelu-tanh", "geglu",
-                                                "geglu-tanh"};
+enum class Activation : std::uint8_t { swiglu, gelu, gelu_tanh, geglu, geglu_tanh, relu };
+inline constexpr std::array activation_names = {"swiglu", "gelu",       "gelu-tanh",
+                                                "geglu",  "geglu-tanh", "relu"};
 
 struct MLPOptions {
   int64_t hidden = 352;
