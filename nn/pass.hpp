@@ -45,6 +45,7 @@ struct Pass {
   // When a text goes through the cache in pieces, its whole length, on which dynamic RoPE depends.
   int64_t text_length = 0;
   std::string attention_name = {};  // of the layer that is running, such as "decoder.1.cross"
+  Tensor real_tokens = {};          // of the stack that is running: see StackInputs
 };
 
 // One attention layer's place in a pass.
@@ -57,6 +58,7 @@ struct Site {
 
   Pass& pass;
   int64_t layer = 0;  // among its stack's attention layers, of which cross-attention is one
+  Tensor mask = {};   // the layer's, as in AttentionOptions, for on_queries_and_keys
 };
 
 }  // namespace clearhead

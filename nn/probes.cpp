@@ -18,7 +18,14 @@ Tensor mean_cosine(const Tensor& q, const Tensor& k, AttentionOptions options) {
   options.scale = 0;
   options.sinks = {};
   const Tensor q_hat = direction(in_full_precision(q)), k_hat = direction(in_full_precision(k));
-  return mean(sum(q_hat * attention(q_hat, k_hat, k_hat, options), {3}), {0, 2});
+  return mean_over_queries(sum(q_hat * attention(q_hat, k_hat, k_hat, options), {3}),
+                           options.real_queries);
+}
+
+// Bool [batch, keys]: those that a bool mask shows to some query. Undefined if that is all of them.
+Tensor visible_keys(const Tensor& q, const Tensor& k, const Tensor& mask) {
+  if (!mask.defined() || is_floating(mask.dtype())) return {};
+  return sum(expand(mask, q.shape().with(3, k.size(2))), {1, 2}) > 0;
 }
 
 }  // namespace
@@ -26,8 +33,10 @@ Tensor mean_cosine(const Tensor& q, const Tensor& k, AttentionOptions options) {
 void probes::report_attention(const Tensor& q, const Tensor& k, const AttentionCall& call) {
   const NoGrad only_measuring;
   const Site& site = call.site;
-  site.report("q_norm", mean(l2_norm(in_full_precision(q), {3}), {0, 2}));
-  site.report("k_norm", mean(l2_norm(in_full_precision(k), {3}), {0, 2}));
+  const Tensor& real = call.options.real_queries;
+  site.report("q_norm", mean_over_queries(l2_norm(in_full_precision(q), {3}), real));
+  site.report("k_norm", mean_over_queries(l2_norm(in_full_precision(k), {3}),
+                                          visible_keys(q, k, call.options.mask)));
   site.report("qk_cosine", mean_cosine(q, k, call.options));
 
   // If the first key's value is 1 and the others' are 0, the output is the weight on the first.
@@ -41,7 +50,7 @@ void probes::report_attention(const Tensor& q, const Tensor& k, const AttentionC
     return composed::attend(composed::attention_logits(q, k, options), values, options, edits);
   };
   site.report("first_token_weight",
-              mean(in_full_precision(attend(call.options).output), {0, 2, 3}));
+              mean_over_queries(squeeze(in_full_precision(attend(call.options).output), 3), real));
   site.report("row_spread",
               edits.logits
                   ? composed::row_spread(
@@ -56,7 +65,8 @@ void probes::report_attention(const Tensor& q, const Tensor& k, const AttentionC
 
 void probes::report_stream(const Tensor& x, const Site& site) {
   const Tensor stream = in_full_precision(detach(x));
-  site.report("residual_square", mean(stream * stream));
+  const Tensor by_token = unsqueeze(mean(stream * stream, {2}), 1);
+  site.report("residual_square", squeeze(mean_over_queries(by_token, site.pass.real_tokens), 0));
 }
 
 // A token's loss is ln Z less its target's logit, so no second pass over the logits is needed.

@@ -35,6 +35,11 @@ Tensor run_recomputed(const BlockRun& run, const Tensor& x, Pass& pass) {
 Tensor Stack::forward(Tensor x, Pass& pass, const StackInputs& inputs) const {
   const Replaced cached(pass.cache, blocks()[0].options().causal ? pass.cache : nullptr);
   const int64_t first = pass.first_position(), length = x.size(1);
+  const Tensor& real = inputs.real_tokens;
+  require(
+      !real.defined() || (real.dtype() == DType::boolean && real.shape() == x.shape().without(2)),
+      "the stack {} needs real_tokens of bool {}", name_, x.shape().without(2));
+  const Replaced padded(pass.real_tokens, real);
   Rotations rotations(arange(length, DType::i64, x.device()) + first,
                       std::max(pass.text_length, first + length), x.dtype());
   int64_t layer = 0;

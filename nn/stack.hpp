@@ -9,6 +9,9 @@ namespace clearhead {
 struct StackInputs {
   Tensor mask = {};    // of self-attention: bool for padding, or floating for a bias on the logits
   Memory memory = {};  // for blocks with cross-attention
+  // Bool [batch, length], false for padding, which the statistics then leave out. It is `mask` that
+  // hides padding from the other tokens.
+  Tensor real_tokens = {};
 };
 
 class Stack : public Module {

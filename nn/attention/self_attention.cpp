@@ -56,7 +56,9 @@ Tensor SelfAttention::matrix_by_head(const std::string& name, int64_t heads) con
 
 Tensor SelfAttention::attend(Tensor q, Tensor k, Tensor v, double scale,
                              const AttentionCall& call) {
-  hooks::change_queries_and_keys(q, k, call);
+  AttentionCall scaled = call;
+  scaled.site.mask = call.options.mask;
+  hooks::change_queries_and_keys(q, k, scaled);
   v = hooks::values(std::move(v), call);
   q = q.to(v.dtype());  // an f32 gain may have widened them
   k = k.to(v.dtype());
@@ -64,8 +66,8 @@ Tensor SelfAttention::attend(Tensor q, Tensor k, Tensor v, double scale,
     k = cache->extend(call.site.name(), "keys", k);
     v = cache->extend(call.site.name(), "values", v);
   }
-  AttentionCall scaled = call;
   scaled.options.scale = scale;
+  scaled.options.real_queries = call.site.pass.real_tokens;
   scaled.options = hooks::options(scaled.options, call);
   if (call.site.pass.probes) probes::report_attention(q, k, scaled);
   return report_statistics(mix_values(q, k, v, scaled), call.site);
@@ -73,7 +75,9 @@ Tensor SelfAttention::attend(Tensor q, Tensor k, Tensor v, double scale,
 
 Tensor SelfAttention::attend_to_logits(const Tensor& logits, const Tensor& v,
                                        const AttentionCall& call) {
-  return report_statistics(composed::attend(logits, v, call.options, edits_of(call)), call.site);
+  AttentionOptions options = call.options;
+  options.real_queries = call.site.pass.real_tokens;
+  return report_statistics(composed::attend(logits, v, options, edits_of(call)), call.site);
 }
 
 std::unique_ptr<SelfAttention> make_attention(const AttentionLayerOptions& options, RandomKey key) {

@@ -48,7 +48,8 @@ Tensor of_keys(const Tensor& x, const Tensor& v) {
   return x.size(3) == v.size(2) ? x : slice(x, 3, 0, v.size(2));
 }
 
-AttentionResult summarise(const Tensor& output, const Tensor& row_max, const Tensor& row_entropy);
+AttentionResult summarise(const Tensor& output, const Tensor& row_max, const Tensor& row_entropy,
+                          const Tensor& real_queries);
 
 }  // namespace
 
@@ -75,7 +76,8 @@ AttentionResult composed::attend(Tensor logits, const Tensor& v, const Attention
 
   if (weights.numel() == 0) return {output, {}, {}};
   const NoGrad only_measuring;
-  return summarise(output, amax(of_keys(logits, v), {3}), -sum(p * log(where(p == 0, 1, p)), {3}));
+  return summarise(output, amax(of_keys(logits, v), {3}), -sum(p * log(where(p == 0, 1, p)), {3}),
+                   options.real_queries);
 }
 
 // ---- The plain backward pass
@@ -139,10 +141,16 @@ Tensor empty_heads(const Shape& shape, const Tensor& like) {
   return raw::transpose(empty(stored, like.dtype(), like.device()), 1, 2);
 }
 
-AttentionResult summarise(const Tensor& output, const Tensor& row_max, const Tensor& row_entropy) {
+Tensor max_over_queries(const Tensor& x, const Tensor& real_queries) {
+  return amax(real_queries.defined() ? where(unsqueeze(real_queries, 1), x, -HUGE_VAL) : x, {0, 2});
+}
+
+AttentionResult summarise(const Tensor& output, const Tensor& row_max, const Tensor& row_entropy,
+                          const Tensor& real_queries) {
   if (!row_entropy.defined() || row_max.numel() == 0) return {output, {}, {}};
   const ProfiledAs one_op("attention's statistics");
-  return {output, amax(row_max, {0, 2}), mean(row_entropy, {0, 2})};
+  return {output, max_over_queries(row_max, real_queries),
+          mean_over_queries(row_entropy, real_queries)};
 }
 
 // A sink b joins a row's finished softmax as a late key would: m rises to max(m, b), l gains
@@ -169,6 +177,7 @@ AttentionResult fused_attention(const Tensors& qkv, AttentionOptions options, bo
   const Tensor q = qkv[0], k = qkv[1], v = qkv[2];
   const Tensor mask = std::exchange(options.mask, {});  // these two are saved, not captured
   const Tensor sinks = std::exchange(options.sinks, {});
+  const Tensor real_queries = std::exchange(options.real_queries, {});
   const Tensor out = empty_heads(q.shape().with(3, v.size(3)), q);
   const Tensor m = empty(q.shape().without(3), arithmetic_dtype(q.dtype()), q.device());
   const Tensor l = empty_like(m);
@@ -200,7 +209,7 @@ AttentionResult fused_attention(const Tensors& qkv, AttentionOptions options, bo
   };
   return summarise(record("attention", out, {q, k, v, mask, sinks},
                           save(q, k, v, mask, sinks, out, m, l), gradients, twin),
-                   largest_logits, entropy);
+                   largest_logits, entropy, real_queries);
 }
 
 AttentionResult run_attention(const Tensor& q, const Tensor& k, const Tensor& v,
@@ -225,6 +234,12 @@ AttentionResult attention_with_statistics(const Tensor& q, const Tensor& k, cons
   return run_attention(q, k, v, options, true);
 }
 
+Tensor mean_over_queries(const Tensor& x, const Tensor& real_queries) {
+  if (!real_queries.defined()) return mean(x, {0, 2});
+  const Tensor real = unsqueeze(real_queries, 1);
+  return mean(sum(where(real, x, 0), {2}) / maximum(sum(real, {2}), 1), {0});
+}
+
 // The cap is odd, so a row's smallest logit is minus its largest under the opposite scale.
 Tensor row_spread(const Tensor& q, const Tensor& k, const AttentionOptions& options) {
   check_attention(q, k, k, options);
@@ -242,14 +257,15 @@ Tensor row_spread(const Tensor& q, const Tensor& k, const AttentionOptions& opti
     backend(q).attention(inputs, out, {m, l, {}});
     return m;
   };
-  return maximum(amax(largest(1) + largest(-1), {0, 2}), 0);
+  return maximum(max_over_queries(largest(1) + largest(-1), options.real_queries), 0);
 }
 
 Tensor composed::row_spread(const Tensor& logits, AttentionOptions options) {
   const NoGrad only_measuring;
   options.sinks = {};
   const Tensor s = visible_logits(logits, options);
-  return maximum(amax(amax(s, {3}) - amin(where(s == -HUGE_VAL, HUGE_VAL, s), {3}), {0, 2}), 0);
+  const Tensor spread = amax(s, {3}) - amin(where(s == -HUGE_VAL, HUGE_VAL, s), {3});
+  return maximum(max_over_queries(spread, options.real_queries), 0);
 }
 
 }  // namespace clearhead

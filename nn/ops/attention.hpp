@@ -22,6 +22,9 @@ struct AttentionOptions {
   // [heads]: for each, the logit of one more key, whose value is zero. A head can then attend to
   // nothing. It is neither scaled nor capped, and it counts in the entropy but not in max_logit.
   Tensor sinks = {};
+  // Bool [batch, queries], false for padding. The statistics leave those queries out, and the
+  // output does not depend on it.
+  Tensor real_queries = {};
 };
 
 struct AttentionResult {
@@ -43,6 +46,10 @@ AttentionResult attention_with_statistics(const Tensor& q, const Tensor& k, cons
 // less its smallest. The softmax is blind to what a row's logits have in common, so only this can
 // saturate it.
 Tensor row_spread(const Tensor& q, const Tensor& k, const AttentionOptions& options = {});
+
+// From a statistic [batch, heads, queries] to [heads]: the mean over each example's real queries,
+// and then over the examples. Without `real_queries`, all are real.
+Tensor mean_over_queries(const Tensor& x, const Tensor& real_queries);
 
 // The twin holds the whole [batch, heads, queries, keys] matrix, which is what lets it be edited.
 namespace composed {
