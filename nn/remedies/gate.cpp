@@ -22,7 +22,9 @@ Stabiliser attention_gate(const Stack& model, bool for_each_channel) {
     const Tensor gate =
         sigmoid(transpose(reshape(linear(input, matrices[site.layer]), by_head), 1, 2));
     if (site.pass.statistics)
-      site.report("gate", mean(detach(gate).to(arithmetic_dtype(gate.dtype())), {0, 2, 3}));
+      site.report("gate",
+                  mean_over_queries(mean(detach(gate).to(arithmetic_dtype(gate.dtype())), {3}),
+                                    site.pass.real_tokens));
     return attended * gate;
   };
   return stabiliser;

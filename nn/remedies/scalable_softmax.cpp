@@ -18,8 +18,14 @@ Stabiliser scalable_softmax(const Stack& model) {
                    ? arange(q.size(2), DType::f64, q.device()) + (site.pass.first_position() + 1)
                    : full({1}, static_cast<double>(k.size(2)), DType::f64, q.device());
     if (layer.window > 0) n = minimum(n, layer.window);
-    q = q * (reshape(select(s, 0, site.layer), {-1, 1, 1}) *
-             unsqueeze(log(n), 1).to(arithmetic_dtype(q.dtype())));
+    n = unsqueeze(n, 1);
+    if (!layer.causal && site.mask.defined() && !is_floating(site.mask.dtype())) {
+      // Padding is not among a row's keys.
+      const Tensor visible = expand(site.mask, q.shape().with(3, k.size(2)));
+      n = maximum(sum(visible, {3}, keep_dims), 1).to(DType::f64);
+    }
+    q = q *
+        (reshape(select(s, 0, site.layer), {-1, 1, 1}) * log(n).to(arithmetic_dtype(q.dtype())));
   };
   return stabiliser;
 }
