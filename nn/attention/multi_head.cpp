@@ -26,7 +26,7 @@ Tensor MultiHeadAttention::forward(const Tensor& x, const AttentionCall& call) c
   const char* name = call.source.defined() ? "cross" : "attention";
   const ModuleScope named(name);
   const hooks::Weights weight = {*this, name, call};
-  Tensors qkv = project(x, weight(qkv_), call.source);
+  Tensors qkv = project(x, weight(qkv_), call);
   for (Tensor& part : qkv) part = transpose(part, 1, 2);
 
   const auto [q, k] = qk_norm_->forward({qkv[0], qkv[1]}, call.rotation);
@@ -36,7 +36,8 @@ Tensor MultiHeadAttention::forward(const Tensor& x, const AttentionCall& call) c
 
 // q, k and v, each as [batch, length, heads, head_size]. One matmul makes all that share an input.
 Tensors MultiHeadAttention::project(const Tensor& x, const Tensor& weight,
-                                    const Tensor& source) const {
+                                    const AttentionCall& call) const {
+  const Tensor& source = call.source;
   const int64_t heads = options_.heads, kv_heads = options_.kv_heads, size = options_.head_size;
   const auto by_head = [size](const Tensor& y) {
     return reshape(y, {y.size(0), y.size(1), y.size(2) / size, size});
@@ -50,8 +51,11 @@ Tensors MultiHeadAttention::project(const Tensor& x, const Tensor& weight,
   const std::vector<int64_t> rows = {heads * size, 2 * kv_heads * size};
   const Tensors w = split(weight, rows, 0),
                 b = qkv_bias_.defined() ? split(qkv_bias_, rows, 0) : Tensors(2);
+  const auto of_source = [&] { return by_head(linear(source.to(x.dtype()), w[1], b[1])); };
+  KVCache* cache = call.site.pass.cache;
   const Tensors kv =
-      split(by_head(linear(source.to(x.dtype()), w[1], b[1])), {kv_heads, kv_heads}, 2);
+      split(cache != nullptr ? cache->once(call.site.name(), of_source) : of_source(),
+            {kv_heads, kv_heads}, 2);
   return {by_head(linear(x, w[0], b[0])), kv[0], kv[1]};
 }
 

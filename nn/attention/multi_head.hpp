@@ -15,7 +15,7 @@ class MultiHeadAttention : public SelfAttention {
   std::vector<LogitPath> logit_paths() const override;
 
  private:
-  Tensors project(const Tensor& x, const Tensor& weight, const Tensor& source) const;
+  Tensors project(const Tensor& x, const Tensor& weight, const AttentionCall& call) const;
 
   Tensor qkv_, qkv_bias_;
   std::unique_ptr<QKNorm> qk_norm_;
