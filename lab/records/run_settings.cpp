@@ -83,6 +83,15 @@ Settings reading_settings(std::string& encoding, DataFormat& format, std::string
                                 "Integer type of token files that have no header")}));
 }
 
+Settings language_settings(std::string& source, std::string& target) {
+  return listed_under(
+      HelpSection::task,
+      {text_setting("source-lang", source, "CODE",
+                    "Language to translate from, in JSON Lines (default: the first line's first)"),
+       text_setting("target-lang", target, "CODE",
+                    "Language to translate into, in JSON Lines (default: the other one)")});
+}
+
 void RunSettings::resolve() {
   if (vocabulary > 0) model.vocabulary = vocabulary;
   if (ladder > 0 && initial_config) model.width = ladder;
@@ -129,20 +138,20 @@ Settings RunSettings::step_table() {
                     whole_setting("batch", batch, a_size,
                                   "Batch size: the number of sequences in one optimizer step")};
   append(table, architecture_flags(model));
-  append(
-      table,
-      listed_under(
-          HelpSection::model,
-          affecting(
-              Effect::sizes,
-              {text_setting(
-                   "family", family, "NAME",
-                   "Give a new model the block of this Hugging Face model_type, such as gemma2"),
-               whole_setting("ladder", ladder, a_size,
-                             "Set the width, and scale the number of heads and the MLP with it"),
-               whole_setting("vocabulary", vocabulary, a_size,
-                             "Vocabulary size, which token files need unless --tokenizer is given"),
-               untied_setting(model)})));
+  append(table,
+         listed_under(
+             HelpSection::model,
+             affecting(
+                 Effect::sizes,
+                 {text_setting(
+                      "family", family, "NAME",
+                      "Give a new model the block of this Hugging Face model_type, such as gemma2"),
+                  whole_setting("ladder", ladder, a_size,
+                                "Set the width, and scale the number of heads and the MLP with it"),
+                  whole_setting("vocabulary", vocabulary, a_size,
+                                "Vocabulary size: of token files that have no --tokenizer, or of "
+                                "the tokenizer that --task translate learns"),
+                  untied_setting(model)})));
   append(table, listed_under(HelpSection::attention, plugin_settings(plugins, plugin_flags)));
   append(table,
          listed_under(
@@ -191,6 +200,7 @@ Settings RunSettings::table() {
                    "Weight decay as in PyTorch's AdamW, which is multiplied by the learning rate"),
       whole_setting("seed", seed, {0},
                     "Random seed of the first weights, the batches and dropout")};
+  append(table, language_settings(source_lang, target_lang));
   for (const TaskKind& kind : registered_tasks()) {
     // Until a task is chosen, the flags of all of them can be given.
     if (!is_text() && kind.name != task) continue;

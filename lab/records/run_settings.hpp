@@ -19,6 +19,9 @@ constexpr int run_format = 2;
 Settings reading_settings(std::string& encoding, DataFormat& format, std::string& text_field,
                           TokenType& token_type);
 
+// Which way to read parallel text in JSON Lines.
+Settings language_settings(std::string& source, std::string& target);
+
 struct RunSettings {
   // Puts the preset's sizes in place of those left at 0, and makes paths absolute. Refuses a
   // combination with no meaning.
@@ -67,7 +70,8 @@ struct RunSettings {
   std::vector<std::string> data, val_data;
   Stories stories = Stories::recall;
   std::string text_field = "text";
-  int64_t vocabulary = 0;  // the tokenizer's
+  std::string source_lang, target_lang;  // of parallel text in JSON Lines
+  int64_t vocabulary = 0;                // the tokenizer's
   std::string encoding = "UTF-8";
   DataFormat data_format = DataFormat::automatic;
   bool join_files = false;
