@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include "lab/cli/model_settings.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
@@ -5,10 +6,10 @@
 #include "lab/inference/text_loss.hpp"
 #include "lab/models/side_files.hpp"
 #include "lab/records/results.hpp"
+#include "lab/runs/idle_flags.hpp"
 #include "lab/runs/run_record.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/training/checkpoint.hpp"
-#include <fmt/ranges.h>
 
 namespace clearhead::cli {
 namespace {
@@ -32,19 +33,21 @@ class Evaluator {
                      "model's up to 2,048)")};
     append(table,
            reading_settings(encoding_, options_.format, options_.text_field, options_.token_type));
+    append(table, language_settings(source_lang_, target_lang_));
+    append(table, decoding_.table());
     append(table, source_.machine_table());
     call.parse(table);
     contexts_ = whole_numbers("context", lengths_, a_size);
     IdleFlags idle = idle_reading_flags(files_at(data_), options_.format);
     idle.merge(source_.machine.idle_flags(source_.dtype == Precision::f32));
     if (data_.empty()) idle["tokenizer"] = "a run's validation set is read with its own tokenizer";
+    if (idle.contains("text-field")) idle["source-lang"] = idle["target-lang"] = idle["text-field"];
     call.refuse_idle(idle);
   }
 
   std::vector<Json> rows_for(const fs::path& named) {
-    // A checkpoint lies within its run.
-    const fs::path run = holds_run(named) || !holds_run(named / "..") ? named : named / "..";
-    if (!holds_run(run)) return of_text(named, {});
+    const fs::path run = run_around(named);
+    if (run.empty()) return of_text(named, {});
     const bool is_text = read_run(run).value("task", Json(text_task)) == text_task;
     if (is_text && !data_.empty()) return of_text(named, {});
     RunSetup setup = read_run_setup(run, call_.plugins);
@@ -76,6 +79,9 @@ class Evaluator {
   }
 
   std::vector<Json> of_text(const fs::path& named, const std::optional<RunSetup>& run) {
+    IdleFlags idle = decoding_.idle_for(text_task);
+    idle["source-lang"] = idle["target-lang"] = "it is for a run of --task translate";
+    call_.refuse_idle(idle);
     const fs::path folder = find_model(named);
     require(run || !data_.empty(), "{} is not a run, so it has no validation set; give --data",
             named.string());
@@ -98,7 +104,7 @@ class Evaluator {
     const Corpus& corpus = text_.value();
     const int64_t first = corpus.training_size(), all = corpus.size() - first - 1;
     require(all > 0, "{} has {} tokens, and a loss needs at least 2",
- fmt::format("{}", fmt::join(data_, " with ")), corpus.size());
+            fmt::format("{}", fmt::join(data_, " with ")), corpus.size());
 
     std::vector<Json> rows;
     const int64_t usual = run ? run->model.context : std::min<int64_t>(config.longest_text(), 2048);
@@ -130,11 +136,12 @@ class Evaluator {
 
   std::vector<Json> of_task(const fs::path& checkpoint, RunSetup setup, const fs::path& run) {
     require(fs::exists(checkpoint), "the run in {} has saved no model", run.string());
-    IdleFlags idle;
-    for (const char* flag : {"tokenizer", "encoding", "data-format", "text-field", "token-type"})
-      idle[flag] = "it is for text";
+    IdleFlags idle = idle_text_flags(task_named(setup.task), files_at(data_), options_.format);
+    idle.merge(decoding_.idle_for(setup.task));
+    idle["tokenizer"] = "it is for text";
     if (!task_named(setup.task).reads_files) idle["data"] = "this task reads no files";
     call_.refuse_idle(idle);
+    decoding_.override_in(setup, call_.given);
     setup.machine = source_.machine;
     setup.dtype = source_.dtype;
     if (data_.empty()) {
@@ -143,12 +150,19 @@ class Evaluator {
       setup.files = {setup.initial_files.empty() ? files_at(setup.data) : Files(), files_at(data_)};
       setup.val_data = data_;
       setup.eval_windows = 0;
+      setup.encoding = encoding_;
+      setup.data_format = options_.format;
+      setup.source_lang = source_lang_;
+      setup.target_lang = target_lang_;
     }
     std::vector<Json> rows;
     for (const int64_t context : contexts_.empty() ? std::vector{setup.model.context} : contexts_) {
       setup.model.context = context;
       const Trainer trainer(setup);
       restore_checkpoint(checkpoint, trainer);
+      for (const std::string& note : trainer.task().notes()) {
+        if (noted_.insert(note).second) print_note("{}", wrapped(note));
+      }
       rows.emplace_back(trainer.validate())["context"] = context;
     }
     return rows;
@@ -156,10 +170,12 @@ class Evaluator {
 
   Invocation& call_;
   Setting::Words data_;
-  std::string lengths_, encoding_ = "UTF-8";
+  std::string lengths_, encoding_ = "UTF-8", source_lang_, target_lang_;
   std::vector<int64_t> contexts_;
   CorpusOptions options_;
   ModelSettings source_;
+  DecodingSettings decoding_;
+  std::set<std::string> noted_;
   std::optional<Corpus> text_;  // the last that was read
   Json text_key_;
 };

@@ -3,6 +3,7 @@
 
 #include "lab/models/model_folder.hpp"
 #include "lab/models/side_files.hpp"
+#include "lab/records/run_file.hpp"
 #include "lab/records/run_settings.hpp"
 
 namespace clearhead::cli {
@@ -12,6 +13,43 @@ inline Setting model_setting(std::string& name) {
                       "A model directory, a run directory, or a name in your Hugging Face cache")
       .required();
 }
+
+// The run that `named` is, or in which it is a checkpoint. Empty if there is none.
+inline std::filesystem::path run_around(const std::filesystem::path& named) {
+  return holds_run(named) ? named : holds_run(named / "..") ? named / ".." : "";
+}
+
+// The tasks' decoding_flags, which override those that a run was trained with.
+struct DecodingSettings {
+  Settings table() {
+    std::map<std::string, Flag> by_name;
+    for (const TaskKind& kind : registered_tasks()) {
+      for (const Flag& flag : kind.flags) {
+        if (kind.decoding_flags.contains(flag.name)) by_name.emplace(flag.name, flag);
+      }
+    }
+    Plugin all = {{}};
+    for (const auto& [name, flag] : by_name) all.flags.push_back(flag);
+    return listed_under(HelpSection::task, plugin_settings({all}, values));
+  }
+
+  IdleFlags idle_for(const std::string& task) const {
+    IdleFlags idle;
+    for (const auto& [name, value] : values) {
+      if (task == text_task || !task_named(task).decoding_flags.contains(name))
+        idle[name] = fmt::format("the task {} does not take it", task);
+    }
+    return idle;
+  }
+
+  void override_in(RunSettings& run, const std::set<std::string>& given) const {
+    for (const auto& [name, value] : values) {
+      if (given.contains(name)) run.task_flags[name] = value;
+    }
+  }
+
+  FlagValues values;
+};
 
 struct ModelSettings {
   Settings table() {

@@ -157,6 +157,7 @@ void introduce(const Trainer& trainer) {
   if (run.initial_config)
     print_note("Fine-tuning with --lr {:g} --steps {} --batch {} --context {}\n", run.lr, run.steps,
                run.batch, run.model.context);
+  for (const std::string& note : trainer.task().notes()) print_note("{}", wrapped(note));
   warn_of_slow_bf16(run);
   // A forward pass is about a third of a step.
   if (run.eval_windows == 0 &&

@@ -52,21 +52,53 @@ void refuse_nul(const std::filesystem::path& path) {
       path.string());
 }
 
-}  // namespace
-
-void append_plain_text(const std::filesystem::path& path, const std::string& encoding,
-                       std::string& text, size_t enough) {
-  const size_t start = text.size();
-  const auto check_start = [&](std::string_view bytes) {
+std::function<void(std::string_view)> check_of_start(const std::filesystem::path& path,
+                                                     const std::string& encoding) {
+  return [path, encoding](std::string_view bytes) {
     if (const char* form = form_of(path, bytes))
       refuse("{} is not plain text: it is {}", path.string(), form);
     const bool is_marked = byte_order_mark(bytes).first != nullptr;
     if (encoding == "UTF-8" && !is_marked && bytes.find('\0') != bytes.npos) refuse_nul(path);
   };
-  append_text_file(path, encoding, text, {true, check_start, [&] { return text.size() < enough; }});
-  if (text.find('\0', start) != text.npos) refuse_nul(path);
-  require(!starts_as_json_lines(std::string_view(text).substr(start)),
-          "{} is not plain text: it is {}", path.string(), json_lines);
+}
+
+void require_plain(const std::filesystem::path& path, std::string_view text) {
+  if (text.find('\0') != text.npos) refuse_nul(path);
+  require(!starts_as_json_lines(text), "{} is not plain text: it is {}", path.string(), json_lines);
+}
+
+std::vector<std::string> split_into_lines(std::string_view text) {
+  if (text.starts_with("\uFEFF")) text.remove_prefix(3);
+  const char line_end = text.find('\n') != text.npos ? '\n' : '\r';
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find(line_end));
+    lines.emplace_back(line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0)));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  return lines;
+}
+
+}  // namespace
+
+void append_plain_text(const std::filesystem::path& path, const std::string& encoding,
+                       std::string& text, size_t enough) {
+  const size_t start = text.size();
+  append_text_file(path, encoding, text,
+                   {true, check_of_start(path, encoding), [&] { return text.size() < enough; }});
+  require_plain(path, std::string_view(text).substr(start));
+}
+
+std::vector<std::string> lines_of_file(const std::filesystem::path& path,
+                                       const std::string& encoding) {
+  return split_into_lines(exact_text(path, encoding, {.unpacks = true}));
+}
+
+std::vector<std::string> plain_lines(const std::filesystem::path& path,
+                                     const std::string& encoding) {
+  const std::string text = exact_text(path, encoding, {true, check_of_start(path, encoding)});
+  require_plain(path, text);
+  return split_into_lines(text);
 }
 
 }  // namespace clearhead

@@ -7,6 +7,33 @@
 #include "tensor/json.hpp"
 
 namespace clearhead {
+namespace {
+
+TensorFile cross_patterns(const Metric& patterns, std::pair<Texts, Texts> labels) {
+  Tensors layers;
+  Texts names;
+  for (size_t i = 0; i < patterns.names.size(); ++i) {
+    const Tensor layer = slice(slice(select(patterns.reports[i], 0, 0), 1, 0, most_pattern_tokens),
+                               2, 0, most_pattern_tokens);
+    if (!patterns.names[i].ends_with(".cross") ||
+        (!layers.empty() && layer.shape() != layers[0].shape()))
+      continue;
+    layers.push_back(layer);
+    names.push_back(patterns.names[i]);
+  }
+  if (layers.empty()) return {};
+  const auto listed = [](Texts texts, int64_t count) {
+    while (std::ssize(texts) < count) texts.push_back(std::to_string(texts.size()));
+    texts.resize(count);
+    return Json(texts).dump();
+  };
+  return {{{"cross_patterns", stack(layers).to(Device::cpu).to(DType::f32)}},
+          {{"layers", Json(names).dump()},
+           {"query_tokens", listed(std::move(labels.first), layers[0].size(1))},
+           {"key_tokens", listed(std::move(labels.second), layers[0].size(2))}}};
+}
+
+}  // namespace
 
 Tensors attention_patterns(const GPT& model, const Tensor& ids) {
   const NoGrad only_looking;
@@ -33,9 +60,12 @@ TensorFile sample_patterns(const GPT& model, const Tensor& ids, const Tokenizer&
 
 TensorFile sample_patterns(const Task& task, Tensors example, Device device) {
   const NoGrad only_looking;
+  const std::pair<Texts, Texts> labels = task.cross_attention_labels(example);
   for (Tensor& x : example) x = x.to(device);
   Pass pass{.patterns = true};
   task.loss(example, pass);
+  if (TensorFile cross = cross_patterns(pass.metrics["patterns"], labels); !cross.tensors.empty())
+    return cross;
   Tensors layers = pass.metrics["patterns"].reports;
   if (layers.empty()) return {};
   const Shape shape = layers[0].shape();

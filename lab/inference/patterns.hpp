@@ -17,7 +17,9 @@ constexpr int64_t most_pattern_tokens = 64;
 TensorFile sample_patterns(const GPT& model, const Tensor& ids, const Tokenizer& tokenizer = {});
 
 // The same for one example of any task, with positions in place of ids. It is empty unless every
-// attention layer has the same number of queries and keys.
+// attention layer has the same number of queries and keys. But of a model with cross-attention it
+// has only those layers, as `cross_patterns` [layers, heads, queries, keys]. The metadata then has
+// the JSON lists `layers`, `query_tokens` and `key_tokens`.
 TensorFile sample_patterns(const Task& task, Tensors example, Device device);
 
 }  // namespace clearhead

@@ -15,11 +15,15 @@ struct RunHistory {
   History history = {};
 };
 
+// Such as "encoder.0" and "decoder.1.cross", from the run's attention_layers. It is empty unless
+// the run names so many layers, which a GPT's does not.
+std::vector<std::string> layer_names(const RunResult& run, size_t layers);
+
 // Layer-by-head maps of max logit and entropy. The runs share their colour scales.
 Figures head_maps(const std::vector<RunHistory>& runs);
 
-// From the run's patterns.safetensors, if it has one: every head, and the sharpest one enlarged.
-// `number` tells the figures of one run from another's.
+// From the run's patterns.safetensors, if it has one: every head, and the sharpest one enlarged, or
+// else each layer's cross-attention. `number` tells the figures of one run from another's.
 Figures pattern_figures(const RunHistory& run, size_t number);
 
 // For `inspect`: the maps, and a figure of every head for each layer.

@@ -46,7 +46,8 @@ void draw_colour_bar(Svg& svg, Box bar, const Axis& axis, const std::string& lab
 }
 
 Figure draw_map(const Caption& caption, const std::string& run, const HeadValues& values,
-                const Quantity& quantity, const Axis& axis) {
+                const Quantity& quantity, const Axis& axis,
+                const std::vector<std::string>& names = {}) {
   Figure figure = {.caption = caption,
                    .columns = {"run", "step", "layer", "head", quantity.column}};
   RowGroup& numbers = figure.groups.emplace_back(RowGroup{run, {}});
@@ -58,7 +59,12 @@ Figure draw_map(const Caption& caption, const std::string& run, const HeadValues
 
   figure.caption.note += axis.caveat();
 
-  const Box box = {42, title_height + 6, 232, std::clamp(16.0 * layers, 130.0, 300.0)};
+  const double room = names.empty() ? 0 : 62;
+  const auto name_of = [&](size_t layer) {
+    return names.empty() ? std::to_string(layer) : names[layer];
+  };
+  const Box box = {42 + room, title_height + 6, 232 - room,
+                   std::clamp(16.0 * layers, 130.0, 300.0)};
   const double width = box.width / heads, height = box.height / layers;
   const auto is_labelled = [](size_t index, double size) {
     return index % static_cast<size_t>(std::ceil(16 / size)) == 0;
@@ -66,12 +72,13 @@ Figure draw_map(const Caption& caption, const std::string& run, const HeadValues
   for (size_t layer = 0; layer < layers; ++layer) {
     const double top = box.top + height * layer;
     if (is_labelled(layer, height))
-      svg.text(box.left - 5, top + height / 2, std::to_string(layer), "tick end");
+      svg.text(box.left - 5, top + height / 2, shortened(name_of(layer), room + 22, font_size - 2),
+               "tick end");
     for (size_t head = 0; head < heads; ++head) {
       const double value = values.by_layer[layer][head], fraction = axis.fraction(value);
       const double left = box.left + width * head, gap = std::min(width, height) / 30;
       const std::string about =
-          fmt::format("layer {}, head {}: {}", layer, head, csv_number(value));
+          fmt::format("layer {}, head {}: {}", name_of(layer), head, csv_number(value));
       svg.rect({left, top, width - gap, height - gap}, "cell", fill_for(fraction) + tip(about));
       const std::string label = cell_label(value);
       if (text_width(label, font_size) + 3 <= width && width >= 30 && height >= 14) {
@@ -110,11 +117,23 @@ void add_maps(const std::vector<RunHistory>& runs, HeadValues History::*member,
         fmt::format("{}_by_head_{}", quantity.column, i + 1), title + ": " + runs[i].name,
         fmt::format("At step {}, the last{}.", values.step,
                     values.step < runs[i].history.last_step ? " that was finite" : "")};
-    figures.push_back(draw_map(caption, runs[i].name, values, quantity, axis));
+    figures.push_back(draw_map(caption, runs[i].name, values, quantity, axis,
+                               layer_names(*runs[i].run, values.by_layer.size())));
   }
 }
 
 }  // namespace
+
+std::vector<std::string> layer_names(const RunResult& run, size_t layers) {
+  std::vector<std::string> names;
+  for (const Json& listed : run.settings.value("attention_layers", Json::array())) {
+    const std::string name =
+        visible(listed.is_string() ? listed.get<std::string>() : listed.dump());
+    names.push_back(name.substr(0, name.rfind(".attention")));
+  }
+  if (names.size() != layers) names.clear();
+  return names;
+}
 
 Figures head_maps(const std::vector<RunHistory>& runs) {
   Figures figures;

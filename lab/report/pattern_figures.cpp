@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autograd/ops/reduce.hpp"
 #include "lab/charts/svg.hpp"
 #include "lab/inference/patterns.hpp"
 #include "lab/report/head_figures.hpp"
@@ -42,6 +43,22 @@ std::vector<std::string> tokens_of(const TensorFile& file) {
   return tokens;
 }
 
+// From [layers, heads, queries, keys].
+std::vector<HeadPattern> heads_in(const Tensor& patterns) {
+  std::vector<HeadPattern> all;
+  const std::vector<double> weights = patterns.to_vector();
+  const size_t heads = patterns.size(1);
+  for (auto row = weights.begin(); row != weights.end();) {
+    HeadPattern pattern = {all.size() / heads, all.size() % heads};
+    for (int64_t query = 0; query < patterns.size(2); ++query, row += patterns.size(3)) {
+      for (const double p : pattern.weights.emplace_back(row, row + patterns.size(3)))
+        pattern.entropy -= p > 0 ? p * std::log(p) : 0;
+    }
+    all.push_back(std::move(pattern));
+  }
+  return all;
+}
+
 Sample sample_of(const TensorFile& file) {
   const NamedTensors& tensors = file.tensors;
   require(tensors.contains("ids") && tensors.contains("patterns"),
@@ -53,26 +70,14 @@ Sample sample_of(const TensorFile& file) {
           "it needs ids [T] and patterns [layers, heads, T, T] with T from 1 to {}, not {} and {}",
           most_pattern_tokens, ids.shape(), patterns.shape());
 
-  Sample sample = {tokens_of(file), {}};
-  const std::vector<double> weights = patterns.to_vector();
-  const size_t length = ids.numel(), heads = patterns.size(1);
-  for (auto row = weights.begin(); row != weights.end();) {
-    HeadPattern pattern = {sample.heads.size() / heads, sample.heads.size() % heads};
-    for (size_t query = 0; query < length; ++query, row += ids.numel()) {
-      for (const double p : pattern.weights.emplace_back(row, row + ids.numel()))
-        pattern.entropy -= p > 0 ? p * std::log(p) : 0;
-    }
-    sample.heads.push_back(std::move(pattern));
-  }
-  return sample;
+  return {tokens_of(file), heads_in(patterns)};
 }
 
-Sample read_sample(const std::filesystem::path& path) {
+TensorFile read_patterns(const std::filesystem::path& path) {
   constexpr uintmax_t most_bytes = 256 << 20;
   require(std::filesystem::is_regular_file(path) && std::filesystem::file_size(path) <= most_bytes,
           "{} must be a file of at most {} bytes", path.string(), most_bytes);
-  const TensorFile file = read_safetensors(path);
-  return reading(path.string(), [&] { return sample_of(file); });
+  return read_safetensors(path);
 }
 
 // By the square root, or the many small weights of a broad head would all be blank.
@@ -85,13 +90,11 @@ std::string opacity_of(int shade) {
 }
 
 // Each shade is one path, in which a row's neighbours of that shade are one stroke.
-void draw_weights(Svg& svg, const HeadPattern& pattern, size_t length, Box box, size_t group) {
-  svg.begin_group("pattern", fmt::format(R"( data-group="{}")", group));
-  svg.rect(box, "target");
+void draw_shades(Svg& svg, const HeadPattern& pattern, size_t queries, size_t length, Box box) {
   svg.begin_group("weights", fmt::format(R"svg( transform="translate({}) scale({:.4f})")svg",
                                          coordinates(box.left, box.top), box.width / length));
   std::vector<std::string> strokes(shades + 1);
-  for (size_t query = 0; query < length; ++query) {
+  for (size_t query = 0; query < queries; ++query) {
     const std::vector<double>& row = pattern.weights[query];
     for (size_t key = 0, end = 0; key < length; key = end) {
       while (end < length && shade_of(row[end]) == shade_of(row[key])) ++end;
@@ -102,6 +105,13 @@ void draw_weights(Svg& svg, const HeadPattern& pattern, size_t length, Box box, 
     if (!strokes[shade].empty()) svg.path(strokes[shade], "shade", opacity_of(shade));
   }
   svg.end_group();
+}
+
+// A square, on which page.js shows the weight under the pointer.
+void draw_weights(Svg& svg, const HeadPattern& pattern, size_t length, Box box, size_t group) {
+  svg.begin_group("pattern", fmt::format(R"( data-group="{}")", group));
+  svg.rect(box, "target");
+  draw_shades(svg, pattern, length, length, box);
   svg.end_group();
   svg.rect(box, "frame");
 }
@@ -215,12 +225,80 @@ Sample sharpest_heads(const Sample& sample, size_t count) {
   return kept;
 }
 
+// A row for each query and a column for each key, which are tokens of different sentences.
+Figure draw_cross_attention(const Caption& caption, const HeadPattern& pattern,
+                            const Texts& queries, const Texts& keys) {
+  Figure figure = {.caption = caption, .columns = {"layer", "query", "key", "weight"}};
+  RowGroup& numbers = figure.groups.emplace_back(RowGroup{caption.title, {}});
+  Svg svg(figure);
+  constexpr double room = 56, left = 26 + room;
+  const double cell =
+      std::min(20.0, (column_width - left - margin) / static_cast<double>(keys.size()));
+  const Box box = {left, title_height + 4, cell * keys.size(), cell * queries.size()};
+  draw_shades(svg, pattern, queries.size(), keys.size(), box);
+  svg.rect(box, "frame");
+  for (size_t query = 0; query < queries.size(); ++query) {
+    svg.text(left - 4, box.top + cell * (query + 0.5),
+             shortened(queries[query], room, font_size - 2), "tick end");
+    for (size_t key = 0; key < keys.size(); ++key) {
+      const double weight = pattern.weights[query][key];
+      numbers.rows.push_back(fmt::format("{},{},{}", query, key, csv_number(weight, 3)));
+      if (weight >= 0.05)
+        svg.rect({left + cell * key, box.top + cell * query, cell, cell}, "target",
+                 tip(fmt::format("“{}” reads “{}”: {:.2f}", queries[query], keys[key], weight)));
+    }
+  }
+  for (size_t key = 0; key < keys.size(); ++key)
+    svg.upright_text(left + cell * (key + 0.5), box.bottom() + 4,
+                     shortened(keys[key], room, font_size - 2), "tick end");
+  svg.upright_text(margin + 5, box.top + box.height / 2, "target (queries)");
+  svg.text(left + box.width / 2, box.bottom() + room + 16, "source (keys)", "middle");
+  figure.height = draw_shade_key(svg, box.bottom() + room + 32);
+  return figure;
+}
+
+// For each of the last few layers, the mean of its heads.
+Figures cross_attention_figures(const TensorFile& file, const std::string& run, size_t number) {
+  constexpr size_t most_layers = 6, most_tokens = 30;
+  const auto listed = [&](const char* key) {
+    require(file.metadata.contains(key), "its metadata has no {}", key);
+    Texts texts = parse_json(file.metadata.at(key));
+    for (std::string& text : texts) text = visible(text);
+    return texts;
+  };
+  const Tensor& patterns = file.tensors.at("cross_patterns");
+  Texts layers = listed("layers"), queries = listed("query_tokens"), keys = listed("key_tokens");
+  require(patterns.rank() == 4 && patterns.numel() > 0 &&
+              patterns.shape().without(1) ==
+                  Shape{std::ssize(layers), std::ssize(queries), std::ssize(keys)},
+          "its cross_patterns {} do not fit its lists of layers and tokens", patterns.shape());
+  std::string note =
+      "The mean of the heads on the first validation example, with the final weights. A row is "
+      "named for the token that it predicts.";
+  if (std::max(queries.size(), keys.size()) > most_tokens)
+    note += fmt::format(" Only the first {} tokens are drawn.", most_tokens);
+  for (Texts* tokens : {&queries, &keys}) tokens->resize(std::min(tokens->size(), most_tokens));
+  Figures figures;
+  for (const HeadPattern& layer : heads_in(mean(patterns.to(DType::f64), {1}, keep_dims))) {
+    if (layer.layer + most_layers < layers.size()) continue;
+    figures.push_back(
+        draw_cross_attention({fmt::format("cross_attention_{}_layer_{}", number, layer.layer),
+                              layers[layer.layer] + ": " + run, note},
+                             layer, queries, keys));
+  }
+  return figures;
+}
+
 }  // namespace
 
 Figures pattern_figures(const RunHistory& run, size_t number) try {
   const std::filesystem::path path = run.run->folder / "patterns.safetensors";
   if (!std::filesystem::exists(path)) return {};
-  const Sample sample = read_sample(path), sharpest = sharpest_heads(sample, 1);
+  const TensorFile file = read_patterns(path);
+  if (file.tensors.contains("cross_patterns"))
+    return reading(path.string(), [&] { return cross_attention_figures(file, run.name, number); });
+  const Sample sample = reading(path.string(), [&] { return sample_of(file); }),
+               sharpest = sharpest_heads(sample, 1);
   const std::string which = sample.heads.size() <= most_heads
                                 ? "Every head"
                                 : fmt::format("The {} of the {} heads with the lowest entropy",

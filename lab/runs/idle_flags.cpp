@@ -17,6 +17,12 @@ bool has_new_gains(const RunSetup& run) {
   return !new_gains(ours, theirs).empty();
 }
 
+Files all_files_of(const RunSetup& run) {
+  Files files = files_at(run.data);
+  for (const std::filesystem::path& file : files_at(run.val_data)) files.push_back(file);
+  return files;
+}
+
 // The flags that the chosen task has no use for.
 IdleFlags idle_task_flags(const RunSetup& run) {
   IdleFlags idle;
@@ -25,20 +31,24 @@ IdleFlags idle_task_flags(const RunSetup& run) {
       if (run.is_text()) idle[flag.name] = "it is for --task " + kind.name;
     }
   }
-  if (run.is_text()) return idle;
-  for (const char* flag : {"stories", "join-files", "encoding", "data-format", "text-field",
-                           "token-type", "vocabulary", "untied", "init-std", "calibrate"}) {
-    if (!run.task_flags.contains(flag)) idle[flag] = "it is for --task text";
+  if (run.is_text()) {
+    idle["source-lang"] = idle["target-lang"] = "it is for --task translate";
+    return idle;
   }
-  if (!task_named(run.task).reads_files)
-    idle["data"] = idle["val-data"] = "this task reads no files";
+  const TaskKind& kind = task_named(run.task);
+  idle = kind.ignored_flags;
+  idle.merge(idle_text_flags(kind, kind.text_flags.empty() ? Files() : all_files_of(run),
+                             run.data_format));
+  for (const char* flag : {"stories", "join-files", "untied", "init-std", "calibrate"})
+    idle[flag] = "it is for --task text";
+  if (!run.tokenizer.empty()) idle["vocabulary"] = "--tokenizer has a vocabulary of its own";
+  for (const Flag& own : kind.flags) idle.erase(own.name);
+  if (!kind.reads_files) idle["data"] = idle["val-data"] = "this task reads no files";
   return idle;
 }
 
 IdleFlags idle_data_flags(const RunSetup& run) {
-  Files files = files_at(run.data);
-  for (const std::filesystem::path& file : files_at(run.val_data)) files.push_back(file);
-  IdleFlags idle = idle_reading_flags(files, run.data_format);
+  IdleFlags idle = idle_reading_flags(all_files_of(run), run.data_format);
   if (frame_of(run.tokens, {run.end_token()}).is_empty())
     idle["join-files"] = "this tokenizer puts nothing between files anyway";
   if (!run.join_files) idle.erase("join-files");
@@ -47,6 +57,22 @@ IdleFlags idle_data_flags(const RunSetup& run) {
 }
 
 }  // namespace
+
+IdleFlags idle_text_flags(const TaskKind& kind, const Files& files, DataFormat format) {
+  IdleFlags idle;
+  for (const char* flag :
+       {"tokenizer", "vocabulary", "encoding", "data-format", "text-field", "token-type"}) {
+    if (!kind.text_flags.contains(flag)) idle[flag] = "it is for --task text";
+  }
+  const bool has_json_lines = !idle_reading_flags(files, format).contains("text-field");
+  for (const char* flag : {"source-lang", "target-lang"}) {
+    if (!has_json_lines)
+      idle[flag] =
+          "no file is read as JSON Lines; of two files or columns, the first is the source";
+    if (!kind.text_flags.contains(flag)) idle[flag] = "it is for --task translate";
+  }
+  return idle;
+}
 
 IdleFlags idle_flags_of(const RunSetup& run) {
   IdleFlags idle = idle_task_flags(run);

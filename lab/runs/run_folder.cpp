@@ -194,7 +194,7 @@ class FolderRun {
         trainer_.text() != nullptr
             ? sample_patterns(trainer_.text()->gpt(), example[0], settings().tokens)
             : sample_patterns(trainer_.task(), example, settings().machine.device);
-    if (!settings().has_tokenizer())
+    if (settings().is_text() && !settings().has_tokenizer())
       patterns.metadata.clear();  // then the ids stand for the tokens
     if (!patterns.tensors.empty()) write_safetensors(folder_ / "patterns.safetensors", patterns);
   }

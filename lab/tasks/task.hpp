@@ -3,13 +3,16 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 
 #include "../../nn/plugin.hpp"
+#include "../support/data_format.hpp"
 
 namespace clearhead {
 
 using Scores = std::map<std::string, double>;
 using SmallFiles = std::map<std::string, std::string>;  // from a file's name to its contents
+using Texts = std::vector<std::string>;
 
 // A batch is a list of tensors whose first axes count its examples. Make batches on the CPU. The
 // trainer moves them to the device, and may give `loss` a few of their examples at a time.
@@ -38,6 +41,27 @@ class Task {
   // What the model needs besides its weights, such as a tokenizer or the names of its classes.
   // These files go into each checkpoint, and come back as TaskSettings::saved.
   virtual SmallFiles files() const { return {}; }
+
+  // [examples], if `loss` is a weighted mean, as a mean over tokens weighs each sentence by its
+  // length. The trainer then gives the parts of a batch, and of the validation set, those weights.
+  virtual Tensor example_weights(const Tensors& /*batch*/) const { return {}; }
+  // What a user should know about the data, such as how much of it was skipped.
+  virtual Texts notes() const { return {}; }
+  // For `sample`: the model's answer to each input.
+  virtual Texts sample(const Texts& /*inputs*/) const { refuse("this run's task cannot sample"); }
+  // For the report: the texts of the queries and of the keys of cross-attention, in one example.
+  virtual std::pair<Texts, Texts> cross_attention_labels(const Tensors& /*example*/) const {
+    return {};
+  }
+};
+
+// The command's flags about text, for a task that lists them in TaskKind::text_flags.
+struct TextFlags {
+  std::string tokenizer = {};  // the tokenizer.json that --tokenizer names, if any
+  int64_t vocabulary = 0;
+  std::string encoding = "UTF-8";
+  DataFormat data_format = DataFormat::automatic;
+  std::string source_lang = {}, target_lang = {};
 };
 
 // What the command's flags ask of a task.
@@ -54,6 +78,7 @@ struct TaskSettings {
   // What Task::files gave, when a run is resumed, forked or used. The model must then come from
   // these files, because `data` is empty unless it will be trained on.
   SmallFiles saved = {};
+  TextFlags text = {};
 };
 
 struct TaskKind {
@@ -69,6 +94,12 @@ struct TaskKind {
   bool splits_batch = false;
   // Makes the task with made-up data and a few hundred weights, for `gradcheck`.
   std::function<std::unique_ptr<Task>()> make_smallest = {};
+  // The flags of TextFlags that it uses, such as "tokenizer". The others are refused.
+  std::set<std::string> text_flags = {};
+  // The command's other flags that it ignores, each with the reason. They are refused too.
+  IdleFlags ignored_flags = {};
+  // Those of its own flags that `sample` and `eval` can set again, such as the width of a beam.
+  std::set<std::string> decoding_flags = {};
 };
 
 using TaskKinds = std::vector<TaskKind>;

@@ -100,7 +100,7 @@ WordCounts count_words(std::string_view text, const Json& pre_tokenizer,
                        const std::vector<std::string>& special_tokens) {
   require(valid_utf8(text) == text, "the text to learn a tokenizer from is not UTF-8");
   AddedTokens special;
-  for (const std::string& token : special_tokens) special.add(token, {});
+  for (const std::string& token : special_tokens) special.add(token, {.id = 0});
   const WordCutter cutter(pre_tokenizer);
   WordCounts words;
   TokenIds unused;

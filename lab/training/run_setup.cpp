@@ -58,9 +58,14 @@ Json flags_as_json(const std::map<std::string, std::string>& flags) {
 
 void RunSetup::read_sources(const fs::path& checkpoint) {
   if (!is_text()) {
-    require(init.empty() && tokenizer.empty() && family.empty(),
-            "--init, --tokenizer and --family are for --task text");
+    require(init.empty() && family.empty(), "--init and --family are for --task text");
     const TaskKind& kind = task_named(task);
+    require(tokenizer.empty() || kind.text_flags.contains("tokenizer"),
+            "the task {} takes no --tokenizer", task);
+    if (!tokenizer.empty() && checkpoint.empty()) {
+      task_tokenizer = load_tokenizer(tokenizer).json();
+      source_hash = Hash().add(task_tokenizer).hexadecimal();
+    }
     task_flags.clear();  // of other tasks
     for (const std::string& flag : settings_from_json(table(), flags_as_json(kind.defaults)))
       refuse("the task {} has a default for {}, which is no flag", task, flag);

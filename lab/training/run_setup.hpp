@@ -26,6 +26,7 @@ struct RunSetup : RunSettings {
   Ranks ranks;
   // What read_sources found.
   Tokenizer tokens;
+  std::string task_tokenizer;            // the tokenizer.json of another task than text
   std::string source_hash;               // of the tokenizer and the initial weights
   std::filesystem::path initial_folder;  // whose weights a new trainer takes, if any
   SmallFiles initial_files;              // see files_to_inherit, or Task::files

@@ -44,7 +44,9 @@ std::unique_ptr<Task> make_task(const RunSetup& run) {
                            .val_data = run.files.validation,
                            .named = run.data,
                            .flags = run.task_flags,
-                           .saved = run.initial_files};
+                           .saved = run.initial_files,
+                           .text = {run.task_tokenizer, run.vocabulary, run.encoding,
+                                    run.data_format, run.source_lang, run.target_lang}};
   settings.named.insert(settings.named.end(), run.val_data.begin(), run.val_data.end());
   for (int64_t layer = 0; layer < run.model.layers; ++layer)
     settings.blocks.emplace_back(run.model.block(layer)).causal = false;

@@ -54,6 +54,13 @@ void require_examples(const Tensors& batch, int64_t count) {
           "each tensor of this batch of the task needs {} examples along its first axis", count);
 }
 
+// The loss, and the scores that are means as it is.
+std::vector<std::string> mean_scores(const RunSetup& run) {
+  std::vector<std::string> names = run.is_text() ? Texts() : task_named(run.task).scores;
+  names.emplace_back("loss");
+  return names;
+}
+
 std::unique_ptr<Optimizer> make_optimizer(const Module& model, const RunSetup& run) {
   const double decay = run.decay_for_optimizer();
   const AdamWOptions adam = {.rate = run.lr,
@@ -151,11 +158,19 @@ Pass Trainer::new_pass() const {
 }
 
 // The task's loss, plus any terms that stabilisers have added and the task has not taken.
-Tensor Trainer::objective_of(const Tensors& batch, Pass& pass) const {
-  const Tensor loss = task_->loss(batch, pass);
+// Parts are averaged as equals, so one whose examples weigh more than the batch's is scaled up.
+Tensor Trainer::objective_of(const Tensors& part, const Tensors& batch, Pass& pass) const {
+  const Tensor loss = task_->loss(part, pass);
   require(loss.defined() && loss.rank() == 0, "a task's loss must be one number, with no axes");
   if (!pass.metrics.contains("loss")) pass.report("loss", loss);
-  return hooks::with_extra_losses(loss, {}, {}, pass);
+  Tensor objective = hooks::with_extra_losses(loss, {}, {}, pass);
+  const Tensor weights = task_->example_weights(part);
+  if (!weights.defined()) return objective;
+  const auto mean_of = [&](const Tensor& x) { return mean(x.to(loss.dtype())).to(device()); };
+  const Tensor share = mean_of(weights) / mean_of(task_->example_weights(batch));
+  for (const std::string& name : mean_scores(settings_))
+    pass.report(name, pass.metric(name) * share);
+  return objective * share;
 }
 
 // The metric "objective" is the loss that was differentiated, with any terms that stabilisers add.
@@ -170,7 +185,7 @@ Pass Trainer::accumulate_gradients(int64_t first_part, int64_t parts, int64_t sh
       const int64_t first = (first_part + part) * part_size() + share * size;
       Pass& pass = passes[share];
       pass.noise_counter = select(noise_counters_, 0, first);
-      const Tensor objective = objective_of(examples_of(batch_, first, size), pass);
+      const Tensor objective = objective_of(examples_of(batch_, first, size), batch_, pass);
       pass.report("objective", objective);
       return objective / (part_count() * shares);
     });
@@ -228,19 +243,19 @@ bool Trainer::stepped(const Measurements& measured) {
   return std::isfinite(measured.at("grad_norm").item());
 }
 
-Pass Trainer::measure_alone(const Tensors& batch, bool probes) const {
+Pass Trainer::measure_alone(const Tensors& examples, const Tensors& batch, bool probes) const {
   const NoGrad only_measuring;
   const FlushSubnormals at_full_speed;
   const LinearMode mode = linear_mode_of(settings_, model(), optimizer_->flat_weights());
   const InLinearMode in_mode(mode);
   // Means are merged over equal parts, so the parts must divide the examples evenly.
-  int64_t size = std::min(part_size(), batch[0].size(0));
-  while (batch[0].size(0) % size != 0) --size;
+  int64_t size = std::min(part_size(), examples[0].size(0));
+  while (examples[0].size(0) % size != 0) --size;
   Pass whole;
-  for (int64_t part = 0; part < batch[0].size(0) / size; ++part) {
+  for (int64_t part = 0; part < examples[0].size(0) / size; ++part) {
     Pass pass = new_pass();
     pass.probes = probes;
-    objective_of(examples_of(batch, part * size, size, device()), pass);
+    objective_of(examples_of(examples, part * size, size, device()), batch, pass);
     whole.merge_metrics(pass, part);
   }
   return whole;
@@ -249,7 +264,8 @@ Pass Trainer::measure_alone(const Tensors& batch, bool probes) const {
 Measurements Trainer::measure(const Tensors& batch, bool probes) const {
   const Ranks sharing = batch[0].size(0) % ranks().count() == 0 ? ranks() : Ranks();
   const int64_t share = batch[0].size(0) / sharing.count(), first = sharing.rank() * share;
-  const PackedMetrics packed(measure_alone(examples_of(batch, first, share), probes), sharing);
+  const PackedMetrics packed(measure_alone(examples_of(batch, first, share), batch, probes),
+                             sharing);
   packed.exchange();
   return packed.read();
 }
@@ -260,21 +276,23 @@ int64_t Trainer::validation_size() const {
 }
 
 Scores Trainer::validate(const Ranks& sharing) const {
-  Scores scores = {{"loss", 0}};
-  if (!settings_.is_text()) {
-    for (const std::string& name : task_named(settings_.task).scores) scores[name] = 0;
-  }
+  Scores scores;
+  for (const std::string& name : mean_scores(settings_)) scores[name] = 0;
+  double all_weight = 0;
   const int64_t size = validation_size();
   for (int64_t first = sharing.rank() * part_size(); first < size;
        first += sharing.count() * part_size()) {
     const int64_t count = std::min(part_size(), size - first);
     const Tensors batch = task_->validation_batch(first, count);
     require_examples(batch, count);
-    const Pass pass = measure_alone(batch, false);
-    for (auto& [name, total] : scores)
-      total += pass.metric(name).item() * static_cast<double>(count);
+    const Pass pass = measure_alone(batch, batch, false);
+    const Tensor weights = task_->example_weights(batch);
+    const double weight = weights.defined() ? sum(weights).item() : static_cast<double>(count);
+    for (auto& [name, total] : scores) total += pass.metric(name).item() * weight;
+    all_weight += weight;
   }
-  for (auto& [name, total] : scores) total = sharing.sum(total) / static_cast<double>(size);
+  all_weight = sharing.sum(all_weight);
+  for (auto& [name, total] : scores) total = sharing.sum(total) / all_weight;
   scores.merge(task_->further_scores(scores["loss"], size));
   return scores;
 }

@@ -53,8 +53,8 @@ class Trainer {
   void update(Pass whole);
   void prepare_step();
   Pass new_pass() const;
-  Tensor objective_of(const Tensors& batch, Pass& pass) const;
-  Pass measure_alone(const Tensors& batch, bool probes) const;
+  Tensor objective_of(const Tensors& part, const Tensors& batch, Pass& pass) const;
+  Pass measure_alone(const Tensors& examples, const Tensors& batch, bool probes) const;
   Scores validate(const Ranks& sharing) const;
   Device device() const { return settings_.machine.device; }
   int64_t part_count() const { return settings_.accumulate * ranks().count(); }
