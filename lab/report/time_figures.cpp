@@ -79,8 +79,10 @@ LayerGroups layer_groups(const std::vector<RunHistory>& runs) {
   return {layers.is_number() && layers >= 1 && layers <= 1e6 ? layers.get<size_t>() : 0};
 }
 
-std::string name_of_group(LayerGroups groups, size_t group) {
+std::string name_of_group(const RunResult& run, LayerGroups groups, size_t group) {
   const size_t first = groups.first_of(group), last = groups.first_of(group + 1) - 1;
+  if (const std::vector<std::string> names = layer_names(run, groups.layers); !names.empty())
+    return first == last ? names[first] : fmt::format("{}–{}", names[first], names[last]);
   return first == last ? fmt::format("layer {}", first) : fmt::format("layers {}–{}", first, last);
 }
 
@@ -97,7 +99,7 @@ Found add_series(Chart& chart, const std::vector<RunHistory>& runs, const std::s
     found.lists |= metric->second.is_from_lists;
     found.by_layer = traces.size() > 1;
     for (size_t i = 0; i < traces.size(); ++i) {
-      Series series = found.by_layer ? Series{name_of_group(layer_groups(runs), i), i}
+      Series series = found.by_layer ? Series{name_of_group(*run.run, layer_groups(runs), i), i}
                                      : Series{run.name, run.style};
       series.is_bound = key == bound_key;
       for (const Reading& reading : traces[i].readings())
