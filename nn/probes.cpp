@@ -22,8 +22,11 @@ Tensor mean_cosine(const Tensor& q, const Tensor& k, AttentionOptions options) {
                            options.real_queries);
 }
 
-// Bool [batch, keys]: those that a bool mask shows to some query. Undefined if that is all of them.
-Tensor visible_keys(const Tensor& q, const Tensor& k, const Tensor& mask) {
+// Bool [batch, keys], false for padding. It is undefined if nothing is known to be padding.
+Tensor real_keys(const Tensor& q, const Tensor& k, const AttentionCall& call) {
+  const Tensor &mask = call.options.mask, &real_queries = call.options.real_queries;
+  if (real_queries.defined() && !call.source.defined() && k.size(2) == q.size(2))
+    return real_queries;
   if (!mask.defined() || is_floating(mask.dtype())) return {};
   return sum(expand(mask, q.shape().with(3, k.size(2))), {1, 2}) > 0;
 }
@@ -35,8 +38,8 @@ void probes::report_attention(const Tensor& q, const Tensor& k, const AttentionC
   const Site& site = call.site;
   const Tensor& real = call.options.real_queries;
   site.report("q_norm", mean_over_queries(l2_norm(in_full_precision(q), {3}), real));
-  site.report("k_norm", mean_over_queries(l2_norm(in_full_precision(k), {3}),
-                                          visible_keys(q, k, call.options.mask)));
+  site.report("k_norm",
+              mean_over_queries(l2_norm(in_full_precision(k), {3}), real_keys(q, k, call)));
   site.report("qk_cosine", mean_cosine(q, k, call.options));
 
   // If the first key's value is 1 and the others' are 0, the output is the weight on the first.
