@@ -58,14 +58,15 @@ std::vector<TokenPair> usable_pairs(const ParallelText& text, int64_t context, c
     }
   }
   const int64_t skipped = empty + overlong + text.ambiguous_lines;
-  std::string note = fmt::format("The {} loss is over {} sentence pairs", use, usable.size());
+  std::string skips;
   if (skipped > 0)
-    note += fmt::format("; skipped {}: {} with an empty side, {} longer than --context {}", skipped,
+    skips = fmt::format("; skipped {}: {} with an empty side, {} longer than --context {}", skipped,
                         empty, overlong, context);
   if (text.ambiguous_lines > 0)
-    note += fmt::format(", {} without exactly one tab", text.ambiguous_lines);
-  require(!usable.empty(), "there is no pair of sentences for {}. {}", use, note);
-  data.notes.push_back(note + ".");
+    skips += fmt::format(", {} without exactly one tab", text.ambiguous_lines);
+  require(!usable.empty(), "there is no pair of sentences for {}{}", use, skips);
+  data.notes.push_back(
+      fmt::format("The {} loss is over {} sentence pairs{}.", use, usable.size(), skips));
   return usable;
 }
 

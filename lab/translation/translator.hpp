@@ -22,7 +22,7 @@ class Translator : public Module {
         decoder("decoder", henrys(blocks, long_sentence, true), seed),
         width_(blocks[0].attention.width),
         dropout_(blocks[0].dropout),
-        embedding_(vocabulary, width_, 1 / std::sqrt(width_), RandomKey(seed).fork("embedding")),
+        embedding_(vocabulary, width_, usual_deviation, RandomKey(seed).fork("embedding")),
         encoder_norm_(width_),
         decoder_norm_(width_) {
     add_module("embedding", embedding_);
@@ -30,6 +30,12 @@ class Translator : public Module {
     add_module("encoder_norm", encoder_norm_);
     add_module("", decoder);
     add_module("decoder_norm", decoder_norm_);
+    // A GPT's first weights are too small beside inputs whose channels are about 1. These are
+    // scaled up to the deviation √(2 / (5 · width)), of Nguyen and Salazar (arXiv 1910.05895).
+    const NoGrad only_setting;
+    for (const Parameter& each : parameters()) {
+      if (each.role == Role::hidden) each.value *= std::sqrt(0.4 / width_) / usual_deviation;
+    }
   }
 
   int64_t end_token() const { return embedding_.table.size(0) - 1; }
@@ -65,8 +71,7 @@ class Translator : public Module {
 
     const Tensor table = unit_table();
     const Tensor states = decode(table, previous, encode(table, source, pass), pass);
-    const Tensor logits = linear(states.to(pass.matmul_dtype.value_or(states.dtype())), table);
-    const Tensor plain = cross_entropy(logits, target);
+    const Tensor plain = cross_entropy(linear(states, table), target);
     pass.report("loss", plain);
 
     // Label smoothing moves ε of the target's probability evenly onto all the tokens. That adds
