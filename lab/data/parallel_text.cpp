@@ -1,8 +1,11 @@
 #include "lab/data/parallel_text.hpp"
 
+#include <span>
+
 #include "lab/data/plain_text.hpp"
 #include "lab/support/byte_source.hpp"
 #include "lab/support/json_file.hpp"
+#include "lab/support/text.hpp"
 
 namespace clearhead {
 namespace {
@@ -27,8 +30,24 @@ void add_aligned_files(const fs::path& source, const fs::path& target, const std
     text.pairs.push_back({as_one_line(std::move(sources[i])), as_one_line(std::move(targets[i]))});
 }
 
+// Spreadsheets and pandas write the cell a "b" as "a ""b""". A file is read in that way only if all
+// of its quotation marks can be.
+void undo_quoting(std::span<SentencePair> pairs) {
+  std::vector<std::pair<std::string*, std::string>> unquoted;
+  for (SentencePair& pair : pairs) {
+    for (std::string* cell : {&pair.source, &pair.target}) {
+      if (cell->find('"') == cell->npos) continue;
+      const std::string inner = with_all_replaced(cell->substr(1, cell->size() - 2), "\"\"", "\"");
+      if (*cell != '"' + with_all_replaced(inner, "\"", "\"\"") + '"') return;
+      unquoted.emplace_back(cell, as_one_line(inner));
+    }
+  }
+  for (const auto& [cell, text] : unquoted) *cell = text;
+}
+
 void add_tab_separated(const fs::path& file, const std::string& encoding, ParallelText& text) {
   const std::vector<std::string> lines = plain_lines(file, encoding);
+  const size_t earlier_pairs = text.pairs.size();
   int64_t whole = 0, ambiguous = 0;
   std::string first_problem;
   for (size_t i = 0; i < lines.size(); ++i) {
@@ -49,6 +68,7 @@ void add_tab_separated(const fs::path& file, const std::string& encoding, Parall
   require(ambiguous <= whole, "{} needs a sentence, a tab and its translation on each line, but {}",
           file.string(), first_problem);
   text.ambiguous_lines += ambiguous;
+  undo_quoting(std::span(text.pairs).subspan(earlier_pairs));
 }
 
 // Fills in the languages that were not given, in the order in which this line has them.
@@ -61,7 +81,8 @@ void choose_languages(const Json& sentences, std::string_view line, Languages& l
   for (std::string* language : {&languages.source, &languages.target}) {
     if (!language->empty()) continue;
     require(sentences.size() == 2,
-            "it has {} languages, so choose two with --source-lang and --target-lang",
+            "it needs two languages and has {}; among more, choose with --source-lang and "
+            "--target-lang",
             sentences.size());
     *language = others.extract(others.begin()).mapped();
   }

@@ -72,7 +72,7 @@ Figure draw_map(const Caption& caption, const std::string& run, const HeadValues
   for (size_t layer = 0; layer < layers; ++layer) {
     const double top = box.top + height * layer;
     if (is_labelled(layer, height))
-      svg.text(box.left - 5, top + height / 2, shortened(name_of(layer), room + 22, font_size - 2),
+      svg.text(box.left - 5, top + height / 2, shortened(name_of(layer), room + 30, font_size - 2),
                "tick end");
     for (size_t head = 0; head < heads; ++head) {
       const double value = values.by_layer[layer][head], fraction = axis.fraction(value);
@@ -94,7 +94,7 @@ Figure draw_map(const Caption& caption, const std::string& run, const HeadValues
     svg.text(box.left + width * (head + 0.5), box.bottom() + 9, std::to_string(head),
              "tick middle");
   }
-  svg.upright_text(margin + 5, box.top + box.height / 2, "layer");
+  if (names.empty()) svg.upright_text(margin + 5, box.top + box.height / 2, "layer");
   svg.text(box.left + box.width / 2, box.bottom() + 24, "head", "middle");
   draw_colour_bar(svg, {box.right() + 10, box.top, 10, box.height}, axis,
                   axis.name(quantity.label));
