@@ -1,6 +1,4 @@
 // Byte-pair encoding: learning a tokenizer
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <map>
 
@@ -13,6 +11,12 @@ Word bytes_of(const std::string& text) {
   Word word;
   for (const char byte : text) word.emplace_back(1, byte);
   return word;
+}
+
+std::string joined(const Word& word, const std::string& between) {
+  std::string text;
+  for (const std::string& token : word) text += (text.empty() ? "" : between) + token;
+  return text;
 }
 
 // Joins each occurrence of the pair, from left to right.
@@ -55,10 +59,9 @@ int main() {
 
   section("Encoding");
   for (const char* text : {"sing", "singing", "grin"})
-    fmt::print("{} is {}\n", text, fmt::join(encode(text, merges), " | "));
+    fmt::print("{} is {}\n", text, joined(encode(text, merges), " | "));
   const Word unseen = encode("süß", merges);
   fmt::print("süß is {} tokens\n", unseen.size());
-  claim("joining the tokens gives the text back",
-        fmt::format("{}", fmt::join(unseen, "")) == "süß");
+  claim("joining the tokens gives the text back", joined(unseen, "") == "süß");
   return exit_status();
 }

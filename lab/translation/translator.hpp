@@ -6,7 +6,10 @@
 
 #include <cmath>
 
-#include "core.hpp"
+#include "autograd/record.hpp"
+#include "nn/ops.hpp"
+#include "nn/stack.hpp"
+#include "tensor/create.hpp"
 
 namespace clearhead {
 
