@@ -41,7 +41,6 @@ class Evaluator {
     IdleFlags idle = idle_reading_flags(files_at(data_), options_.format);
     idle.merge(source_.machine.idle_flags(source_.dtype == Precision::f32));
     if (data_.empty()) idle["tokenizer"] = "a run's validation set is read with its own tokenizer";
-    if (idle.contains("text-field")) idle["source-lang"] = idle["target-lang"] = idle["text-field"];
     call.refuse_idle(idle);
   }
 

@@ -12,6 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+fs::path ending_of(const fs::path& file) { return unpacked_name(unpacked_name(file)).extension(); }
+
 void add_aligned_files(const fs::path& source, const fs::path& target, const std::string& encoding,
                        ParallelText& text) {
   std::vector<std::string> sources = plain_lines(source, encoding),
@@ -118,24 +120,21 @@ void add_json_lines(const fs::path& file, const std::string& encoding, Languages
 
 }  // namespace
 
+bool is_parallel_json(const fs::path& file, DataFormat format) {
+  return format_of(file, format) == DataFormat::jsonl ||
+         (format == DataFormat::automatic && ending_of(file) == ".json");
+}
+
 ParallelText read_parallel_text(const Files& files, const std::string& encoding, DataFormat format,
                                 Languages& languages) {
-  // Hugging Face's examples call their JSON Lines .json.
-  const auto ending = [](const fs::path& file) {
-    return unpacked_name(unpacked_name(file)).extension();
-  };
-  const auto is_json = [&](const fs::path& file) {
-    return format_of(file, format) == DataFormat::jsonl ||
-           (format == DataFormat::automatic && ending(file) == ".json");
-  };
   const auto stands_alone = [&](const fs::path& file) {
-    return is_json(file) || ending(file) == ".tsv" || files.size() == 1;
+    return is_parallel_json(file, format) || ending_of(file) == ".tsv" || files.size() == 1;
   };
   require(format != DataFormat::tokens && format != DataFormat::raw,
           "parallel text takes the --data-format auto, text or jsonl");
   ParallelText text;
   for (auto file = files.begin(); file != files.end(); ++file) {
-    if (is_json(*file)) {
+    if (is_parallel_json(*file, format)) {
       add_json_lines(*file, encoding, languages, text);
     } else if (stands_alone(*file)) {
       add_tab_separated(*file, encoding, text);

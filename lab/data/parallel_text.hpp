@@ -20,6 +20,9 @@ struct ParallelText {
   int64_t ambiguous_lines = 0;      // that were left out because they have several tabs, or none
 };
 
+// Whether it is read as JSON Lines, which Hugging Face's translation examples name .json.
+bool is_parallel_json(const std::filesystem::path& file, DataFormat format);
+
 // A file of JSON Lines or a .tsv stands alone, and so does the only file. Other files come in twos,
 // with the source first.
 ParallelText read_parallel_text(const Files& files, const std::string& encoding, DataFormat format,

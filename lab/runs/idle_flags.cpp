@@ -1,6 +1,7 @@
 #include "lab/runs/idle_flags.hpp"
 
 #include "lab/data/documents.hpp"
+#include "lab/data/parallel_text.hpp"
 #include "lab/models/weight_files.hpp"
 #include "lab/training/calibration.hpp"
 
@@ -64,7 +65,8 @@ IdleFlags idle_text_flags(const TaskKind& kind, const Files& files, DataFormat f
        {"tokenizer", "vocabulary", "encoding", "data-format", "text-field", "token-type"}) {
     if (!kind.text_flags.contains(flag)) idle[flag] = "it is for --task text";
   }
-  const bool has_json_lines = !idle_reading_flags(files, format).contains("text-field");
+  const bool has_json_lines =
+      std::ranges::any_of(files, [&](const auto& file) { return is_parallel_json(file, format); });
   for (const char* flag : {"source-lang", "target-lang"}) {
     if (!has_json_lines)
       idle[flag] =

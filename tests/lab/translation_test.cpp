@@ -289,11 +289,11 @@ TEST_CASE("translation resumes exactly, and neither a file's form nor a batch's 
   folder.write("a.de", words.source);
   folder.write("a.en", words.target);
   folder.write("a.tsv", words.both);
-  folder.write("a.jsonl", words.json);
+  folder.write("a.json", words.json);
   const std::string train =
       "train --steps 5 --dropout 0.1 --threads 1 --optimizer sgd --lr 0.1" + least_translator;
   const double loss = json_from(folder, train + "--out whole --data a.de a.en").at("val_loss");
-  json_from(folder, train + "--out cut --data a.jsonl --stop-after 2");
+  json_from(folder, train + "--out cut --data a.json --target-lang en --stop-after 2");
   json_from(folder, "train --resume --out cut");
   check_same_run(folder / "whole", folder / "cut");
   CHECK(json_from(folder, train + "--out parts --data a.tsv --accumulate 2 --threads 2 --recompute")
