@@ -16,7 +16,7 @@ nav:
   - Lessons: lessons/*
   - Build it yourself: track/*
   - Teach: [teaching.md]
-  - Train: [command.md, data.md, tasks.md, models.md, diagnosis.md, report.md, files.md]
+  - Train: [command.md, data.md, tasks.md, translation.md, models.md, diagnosis.md, report.md, files.md]
   - QK-Norm: [attention.md, experiments.md, long-context.md, real-models.md]
   - The library: [api.md, reference.md, from-pytorch.md, gradients.md, performance.md, cuda.md]
   - The project: [architecture.md, CONTRIBUTING.md, CHANGELOG.md, compatibility.md]
