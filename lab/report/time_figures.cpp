@@ -129,8 +129,8 @@ void add_figure(const std::vector<RunHistory>& runs, const MetricStyle& style,
                  .x = {"step", "step", Scale::whole},
                  .y = {style.label, key, style.scale}};
   const Found found = add_series(chart, runs, key);
-  // One held-out loss for each run is in the table of runs.
-  if (chart.series.empty() || (key == "val_loss" && !found.several_points)) return;
+  // One validation score for each run is in the table of runs.
+  if (chart.series.empty() || (key.starts_with("val_") && !found.several_points)) return;
   if (found.by_layer) chart.subject = "layers";
 
   std::string& note = chart.caption.note;
