@@ -14,7 +14,7 @@ MultiHeadAttention::MultiHeadAttention(const AttentionLayerOptions& options, Ran
   const int64_t kv_size = options_.kv_heads * options_.head_size;
   const std::vector<RowSlice> qkv = {{"q", q_size}, {"k", kv_size}, {"v", kv_size}};
   qkv_ = add_matrix(qkv, options.width, usual_deviation, key);
-  qkv_bias_ = add_bias(qkv, options.qkv_bias);
+  qkv_bias_ = add_bias(options.key_bias ? qkv : std::vector{qkv[0], qkv[2]}, options.qkv_bias);
   add_module("qk_norm", *qk_norm_);
   out_ = add_matrix({{"out", options.width}}, q_size, options.output_deviation, key);
   out_bias_ = add_bias({{"out", options.width}}, options.out_bias);
@@ -41,15 +41,19 @@ Tensors MultiHeadAttention::project(const Tensor& x, const Tensor& weight,
   const auto by_head = [size](const Tensor& y) {
     return reshape(y, {y.size(0), y.size(1), y.size(2) / size, size});
   };
+  Tensor bias = qkv_bias_;
+  if (bias.defined() && !options_.key_bias) {
+    const Tensors qv = split(bias, {heads * size, kv_heads * size});
+    bias = cat({qv[0], zeros_like(qv[1]), qv[1]});
+  }
   if (!source.defined())
-    return split(by_head(linear(x, weight, qkv_bias_)), {heads, kv_heads, kv_heads}, 2);
+    return split(by_head(linear(x, weight, bias)), {heads, kv_heads, kv_heads}, 2);
 
   require(source.rank() == 3 && source.size(0) == x.size(0) && source.size(2) == x.size(2),
           "cross-attention: needs a source [{}, keys, {}], not {}", x.size(0), x.size(2),
           source.shape());
   const std::vector<int64_t> rows = {heads * size, 2 * kv_heads * size};
-  const Tensors w = split(weight, rows, 0),
-                b = qkv_bias_.defined() ? split(qkv_bias_, rows, 0) : Tensors(2);
+  const Tensors w = split(weight, rows, 0), b = bias.defined() ? split(bias, rows, 0) : Tensors(2);
   const Tensors kv =
       split(by_head(linear(source.to(x.dtype()), w[1], b[1])), {kv_heads, kv_heads}, 2);
   return {by_head(linear(x, w[0], b[0])), kv[0], kv[1]};

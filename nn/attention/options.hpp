@@ -84,6 +84,7 @@ struct AttentionLayerOptions {
   LatentOptions latent = {};
   double logit_divisor = 0;      // the d of 1 / √d; 0 for head_size
   bool gains_from_zero = false;  // the QK-Norm multiplies by 1 + w
+  bool key_bias = true;          // without it, qkv_bias is for the queries and the values alone
 
   // Fills in every size, and refuses a combination that has no meaning.
   AttentionLayerOptions resolved() const;
