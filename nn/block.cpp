@@ -44,7 +44,7 @@ Tensor Block::Branch::after(const Tensor& y, const AttentionCall& call) const {
 }
 
 Block::Block(const BlockOptions& options, RandomKey key)
-    : options_(options), attention_(make_attention(options.attention, key)) {
+    : options_(options), attention_(options.make_self_attention(options.attention, key)) {
   options.check();
   const int64_t width = options.attention.width;
   around_attention_ = add_branch("attention", 1, *attention_);

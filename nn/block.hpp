@@ -27,6 +27,9 @@ struct BlockOptions {
   NormPlace norm_place = NormPlace::before;
   Branches branches = Branches::in_turn;
   ExpertsConfig experts = {};  // a mixture of these takes the place of the MLP
+  // Makes the block's self-attention. Replace it to use a layer of your own, as Swin does.
+  std::function<std::unique_ptr<SelfAttention>(const AttentionLayerOptions&, RandomKey)>
+      make_self_attention = make_attention;
 
   // Refuses a combination that has no meaning.
   void check() const;
