@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include "lab/cli/model_settings.hpp"
 #include "lab/cli/terminal.hpp"
 #include "lab/cli/verbs.hpp"
@@ -8,7 +9,6 @@
 #include "lab/runs/run_record.hpp"
 #include "lab/support/json_file.hpp"
 #include "lab/training/checkpoint.hpp"
-#include <fmt/ranges.h>
 
 namespace clearhead::cli {
 namespace {
@@ -33,6 +33,13 @@ class Evaluator {
     append(table,
            reading_settings(encoding_, options_.format, options_.text_field, options_.token_type));
     append(table, source_.machine_table());
+    for (const Setting& setting : changes_.table()) {
+      if (setting.section == HelpSection::task &&
+          std::ranges::count(table, setting.name, &Setting::name) == 0) {
+        table.push_back(setting);
+        task_flags_[setting.name] = "it is for another task";
+      }
+    }
     call.parse(table);
     contexts_ = whole_numbers("context", lengths_, a_size);
     IdleFlags idle = idle_reading_flags(files_at(data_), options_.format);
@@ -76,6 +83,7 @@ class Evaluator {
   }
 
   std::vector<Json> of_text(const fs::path& named, const std::optional<RunSetup>& run) {
+    call_.refuse_idle(task_flags_);
     const fs::path folder = find_model(named);
     require(run || !data_.empty(), "{} is not a run, so it has no validation set; give --data",
             named.string());
@@ -98,7 +106,7 @@ class Evaluator {
     const Corpus& corpus = text_.value();
     const int64_t first = corpus.training_size(), all = corpus.size() - first - 1;
     require(all > 0, "{} has {} tokens, and a loss needs at least 2",
- fmt::format("{}", fmt::join(data_, " with ")), corpus.size());
+            fmt::format("{}", fmt::join(data_, " with ")), corpus.size());
 
     std::vector<Json> rows;
     const int64_t usual = run ? run->model.context : std::min<int64_t>(config.longest_text(), 2048);
@@ -130,7 +138,16 @@ class Evaluator {
 
   std::vector<Json> of_task(const fs::path& checkpoint, RunSetup setup, const fs::path& run) {
     require(fs::exists(checkpoint), "the run in {} has saved no model", run.string());
-    IdleFlags idle;
+    IdleFlags idle = task_named(setup.task).idle_flags;
+    Json changed = Json::object();  // a task's own flags may differ from those of its training
+    for (const auto& [flag, reason] : task_flags_) {
+      if (!setup.task_flags.contains(flag)) {
+        idle[flag] = reason;
+      } else if (call_.given.contains(flag)) {
+        setup.task_flags[flag] = changes_.task_flags.at(flag);
+        changed["flags"][json_key(flag)] = settings_to_json(setup.table()).at(json_key(flag));
+      }
+    }
     for (const char* flag : {"tokenizer", "encoding", "data-format", "text-field", "token-type"})
       idle[flag] = "it is for text";
     if (!task_named(setup.task).reads_files) idle["data"] = "this task reads no files";
@@ -149,7 +166,8 @@ class Evaluator {
       setup.model.context = context;
       const Trainer trainer(setup);
       restore_checkpoint(checkpoint, trainer);
-      rows.emplace_back(trainer.validate())["context"] = context;
+      rows.emplace_back(trainer.validate()).update(changed);
+      if (!idle.contains("context")) rows.back()["context"] = context;
     }
     return rows;
   }
@@ -160,6 +178,8 @@ class Evaluator {
   std::vector<int64_t> contexts_;
   CorpusOptions options_;
   ModelSettings source_;
+  RunSettings changes_;  // holds the values of the tasks' own flags
+  IdleFlags task_flags_;
   std::optional<Corpus> text_;  // the last that was read
   Json text_key_;
 };
@@ -187,8 +207,8 @@ std::vector<Json> rows_of_sweep(Evaluator& evaluator) {
 }
 
 void print_rows(const std::vector<Json>& rows) {
-  std::vector<std::string> columns = {"context", "loss"};
-  if (rows[0].contains("run")) columns.insert(columns.begin(), "run");
+  std::vector<std::string> columns = {"run", "context", "loss"};
+  std::erase_if(columns, [&](const std::string& column) { return !rows[0].contains(column); });
   for (const auto& entry : rows[0].items()) {
     const bool is_score =
         entry.value().is_number_float() && entry.key() != "lr" && entry.key() != "loss";

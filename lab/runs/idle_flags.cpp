@@ -30,6 +30,7 @@ IdleFlags idle_task_flags(const RunSetup& run) {
                            "token-type", "vocabulary", "untied", "init-std", "calibrate"}) {
     if (!run.task_flags.contains(flag)) idle[flag] = "it is for --task text";
   }
+  idle.merge(IdleFlags(task_named(run.task).idle_flags));
   if (!task_named(run.task).reads_files)
     idle["data"] = idle["val-data"] = "this task reads no files";
   return idle;

@@ -69,6 +69,8 @@ struct TaskKind {
   bool splits_batch = false;
   // Makes the task with made-up data and a few hundred weights, for `gradcheck`.
   std::function<std::unique_ptr<Task>()> make_smallest = {};
+  // The command's flags that the task ignores, each with the reason. They are refused.
+  std::map<std::string, std::string> idle_flags = {};
 };
 
 using TaskKinds = std::vector<TaskKind>;
