@@ -291,10 +291,11 @@ Page make_page(const std::string& title, const Contents& contents) {
   return finished_page(page_signature, title, std::move(builder));
 }
 
-Page make_page(const std::string& title, const std::vector<Section>& sections) {
+Page make_page(const std::string& title, const std::vector<Section>& sections,
+               std::string_view signature) {
   PageBuilder builder;
   for (const Section& section : sections) builder.add_section(section);
-  return finished_page(page_signature, title, std::move(builder));
+  return finished_page(signature, title, std::move(builder));
 }
 
 Page make_page(const std::vector<Inspection>& series, const TensorFile& patterns) {

@@ -18,7 +18,8 @@ struct Page {
 };
 
 Page make_page(const std::string& title, const Contents& contents);
-Page make_page(const std::string& title, const std::vector<Section>& sections);
+Page make_page(const std::string& title, const std::vector<Section>& sections,
+               std::string_view signature = page_signature);
 Page make_page(const std::vector<Inspection>& series, const TensorFile& patterns);
 
 }  // namespace clearhead::reporting

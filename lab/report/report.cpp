@@ -64,6 +64,13 @@ void write_charts(const Figures& figures, const std::filesystem::path& folder) {
   }
 }
 
+void write_inspection(const Page& page, const ReportPaths& out) {
+  if (!out.charts.empty()) write_charts(page.figures, out.charts);
+  if (out.page.empty()) return;
+  std::filesystem::create_directories(checked_parent(out.page, "--report", inspection_signature));
+  replace_file(out.page, page.html);
+}
+
 }  // namespace
 }  // namespace reporting
 
@@ -119,11 +126,13 @@ void require_replaceable_inspection(const std::filesystem::path& out) {
 void export_inspection(const std::vector<Inspection>& series, const TensorFile& patterns,
                        const ReportPaths& out) {
   using namespace reporting;
-  const Page page = make_page(series, patterns);
-  if (!out.charts.empty()) write_charts(page.figures, out.charts);
-  if (out.page.empty()) return;
-  std::filesystem::create_directories(checked_parent(out.page, "--report", inspection_signature));
-  replace_file(out.page, page.html);
+  write_inspection(make_page(series, patterns), out);
+}
+
+void export_inspection(const std::string& title, const std::vector<Section>& sections,
+                       const ReportPaths& out) {
+  using namespace reporting;
+  write_inspection(make_page(title, sections, inspection_signature), out);
 }
 
 }  // namespace clearhead

@@ -50,5 +50,7 @@ void write_sections(const std::string& title, const std::vector<Section>& sectio
 void require_replaceable_inspection(const std::filesystem::path& out);
 void export_inspection(const std::vector<Inspection>& series, const TensorFile& patterns,
                        const ReportPaths& out);
+void export_inspection(const std::string& title, const std::vector<Section>& sections,
+                       const ReportPaths& out);
 
 }  // namespace clearhead
