@@ -17,8 +17,11 @@ dependencies:
   - doctest
   - fmt
   - icu
+  - libexif
   - libhwy
+  - libjpeg-turbo
   - liblzma-devel
+  - libpng
   - ninja
   - nlohmann_json
   - onednn

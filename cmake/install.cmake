@@ -39,6 +39,7 @@ if(PROJECT_IS_TOP_LEVEL)
   # The library is static, so a program that links it links these too.
   set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "libbz2-dev, libfmt-dev, libhwy-dev, libicu-dev, liblzma-dev, libonig-dev, libzstd-dev, zlib1g-dev")
+  string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libexif-dev, libjpeg-dev, libpng-dev")
   if(CLEARHEAD_ONEDNN AND ONEDNN_LIBRARY)
     string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libdnnl-dev")
   endif()
