@@ -9,6 +9,10 @@ find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
 find_library(ONIGURUMA_LIBRARY onig REQUIRED)
 find_path(ONIGURUMA_INCLUDE_DIR oniguruma.h REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
+find_package(PNG REQUIRED)
+find_package(JPEG REQUIRED)
+find_library(EXIF_LIBRARY exif REQUIRED)
+find_path(EXIF_INCLUDE_DIR libexif/exif-data.h REQUIRED)
 
 set(clearhead_has_lab ON PARENT_SCOPE)
 add_library(clearhead STATIC)
@@ -43,14 +47,17 @@ endforeach()
 configure_file(${PROJECT_SOURCE_DIR}/cmake/assets.cpp.in assets.cpp @ONLY)
 target_sources(clearhead PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/assets.cpp)
 
+# The headers of libpng and libjpeg define macros that the rest of the lab should not see.
+set_source_files_properties(data/image_file.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # Reading flags is all that CLI11 and toml++ do, and optimising them would double their time to compile.
 set_source_files_properties(cli/parse.cpp cli/settings_file.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 target_include_directories(clearhead SYSTEM PRIVATE
-  ${TOMLPLUSPLUS_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR} ${ONIGURUMA_INCLUDE_DIR})
+  ${TOMLPLUSPLUS_INCLUDE_DIR} ${ZSTD_INCLUDE_DIR} ${ONIGURUMA_INCLUDE_DIR} ${EXIF_INCLUDE_DIR})
 target_compile_definitions(clearhead PRIVATE CLEARHEAD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(clearhead PRIVATE ICU::uc ZLIB::ZLIB BZip2::BZip2 LibLZMA::LibLZMA
-  ${ZSTD_LIBRARY} ${ONIGURUMA_LIBRARY} $<BUILD_INTERFACE:CLI11::CLI11>)
+  PNG::PNG JPEG::JPEG ${EXIF_LIBRARY} ${ZSTD_LIBRARY} ${ONIGURUMA_LIBRARY} $<BUILD_INTERFACE:CLI11::CLI11>)
 
 set(MPI_CXX_SKIP_MPICXX ON)
 if(CLEARHEAD_MPI)
