@@ -1,3 +1,4 @@
+#include "lab/cli/inspect_image.hpp"
 #include "lab/cli/inspect_output.hpp"
 #include "lab/cli/inspect_text.hpp"
 #include "lab/cli/model_settings.hpp"
@@ -19,13 +20,16 @@ namespace fs = std::filesystem;
 
 constexpr const char* dump_mark = "clearhead_dump";
 
-void write_dump(const std::string& path, const GPT& model, const fs::path& folder,
-                const Window& ids) {
+void write_dump(const std::string& path, const NamedTensors& dump) {
+  std::filesystem::create_directories(fs::absolute(path).parent_path());
+  write_safetensors(path, {dump, {{dump_mark, CLEARHEAD_VERSION}}});
+}
+
+NamedTensors dump_of(const GPT& model, const fs::path& folder, const Window& ids) {
   NamedTensors dump = differentiate(model, ids);
   for (const auto& [weight, gradient] : WeightFiles(folder).gradients(model))
     dump["grad." + weight] = gradient;
-  std::filesystem::create_directories(fs::absolute(path).parent_path());
-  write_safetensors(path, {dump, {{dump_mark, CLEARHEAD_VERSION}}});
+  return dump;
 }
 
 // A trainer may keep one tokenizer beside all its checkpoints.
@@ -43,9 +47,11 @@ struct Inspector {
                                    "in your Hugging Face cache")
                           .required()};
     append(table, text.table());
-    append(table, {text_setting("report", page, "FILE.html",
+    append(table, {text_setting("image", image, "FILE",
+                                "PNG or JPEG image for a ViT or a Swin model to classify"),
+                   text_setting("report", page, "FILE.html",
                                 "Draw the measurements in this HTML file, with where each head "
-                                "looks in the first 64 tokens"),
+                                "looks in the first 64 tokens, or in the image"),
                    text_setting("charts", charts, "DIR",
                                 "Write each chart to this directory, as SVG and as CSV"),
                    text_setting(
@@ -69,7 +75,7 @@ struct Inspector {
     const GPT model = source.load(plugins);
     const std::vector<Window> windows =
         text.windows(tokenizer, end_token, model.config(), !dump.empty());
-    if (is_last && !dump.empty()) write_dump(dump, model, named.folder, windows[0]);
+    if (is_last && !dump.empty()) write_dump(dump, dump_of(model, named.folder, windows[0]));
 
     Inspection& found =
         series.emplace_back(inspect_model(model, windows, reading_display(named.name)));
@@ -86,9 +92,20 @@ struct Inspector {
     export_inspection(series, patterns, {page, charts});
   }
 
+  void look_at_image(const Invocation& call) {
+    IdleFlags idle = {{"tokenizer", "--image reads no text"}};
+    for (const Setting& setting : text.table()) idle[setting.name] = "--image reads no text";
+    call.refuse_idle(idle);
+    require(names.size() == 1, "--image is for one model, and there are {}", names.size());
+    source.name = names[0];
+    const NamedTensors tensors =
+        inspect_with_image(call, source, image, {page, charts}, !dump.empty());
+    if (!dump.empty()) write_dump(dump, tensors);
+  }
+
   Setting::Words names;
   TextToInspect text;
-  std::string page, charts, dump;
+  std::string image, page, charts, dump;
   ModelSettings source;
 
   std::vector<Inspection> series;
@@ -100,12 +117,16 @@ struct Inspector {
 ExitStatus inspect(Invocation& call) {
   Inspector inspector;
   call.parse(inspector.table());
-  inspector.text.check(call, !inspector.dump.empty());
+  if (inspector.image.empty()) inspector.text.check(call, !inspector.dump.empty());
   call.refuse_idle(inspector.source.machine.idle_flags(inspector.source.dtype == Precision::f32));
   require_replaceable(inspector.dump, "--dump", [](const fs::path& path) {
     return SafetensorsReader(path).metadata().contains(dump_mark);
   });
   if (!inspector.page.empty()) require_replaceable_inspection(inspector.page);
+  if (!inspector.image.empty()) {
+    inspector.look_at_image(call);
+    return done;
+  }
 
   std::vector<NamedModel> models = find_models(inspector.names);
   const fs::path first = inspector.names[0];

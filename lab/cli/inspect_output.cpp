@@ -9,23 +9,25 @@ namespace {
 std::string two_decimals(double x) { return fmt::format("{:.2f}", std::max(x, 0.0)); }
 std::string logit_text(double x) { return x < 100 ? fmt::format("{:5.1f}", x) : readable(x); }
 
-void print_heads(const std::string& title, const Tensor& values, std::string (*number)(double)) {
-  std::vector<std::vector<std::string>> rows = {{"layer"}};
-  for (int64_t head = 0; head < values.size(1); ++head) rows[0].push_back(std::to_string(head));
-  for (int64_t layer = 0; layer < values.size(0); ++layer) {
-    rows.push_back({std::to_string(layer)});
-    for (const double value : select(values, 0, layer).to_vector())
-      rows.back().push_back(number(value));
-  }
-  print_result("\n{}, for each head\n{}", title, table_text(rows, 2));
-}
-
 void print_findings(const Inspection& found) {
   for (const std::string& sentence : found.findings)
     print_result("-{}", wrapped(sentence, 2).substr(1));
 }
 
 }  // namespace
+
+void print_heads(const std::string& title, const std::vector<std::string>& layers,
+                 const Tensors& values, bool are_logits) {
+  std::vector<std::vector<std::string>> rows = {{"layer"}};
+  for (size_t layer = 0; layer < layers.size(); ++layer) {
+    rows.push_back({layers[layer]});
+    for (const double value : values[layer].to_vector())
+      rows.back().push_back(are_logits ? logit_text(value) : two_decimals(value));
+    while (rows[0].size() < rows.back().size())
+      rows[0].push_back(std::to_string(rows[0].size() - 1));
+  }
+  print_result("\n{}, for each head\n{}", title, table_text(rows, 2));
+}
 
 void print_inspection(const Inspection& found) {
   print_findings(found);
@@ -34,9 +36,16 @@ void print_inspection(const Inspection& found) {
     print_result("\n{} tokens{}, with a loss of {:.4f} nats each\n", found.tokens, windows,
                  found.loss);
   if (found.tokens == 1) print_result("\n1 token, so there is none to predict\n");
-  for (const HeadMeasure& measure : std::span(text_measures).first(4))
-    print_heads(measure.title, found.heads.at(measure.name),
-                measure.is_largest ? logit_text : two_decimals);
+  for (const HeadMeasure& measure : std::span(text_measures).first(4)) {
+    const Tensor& all = found.heads.at(measure.name);
+    std::vector<std::string> layers;
+    Tensors values;
+    for (int64_t layer = 0; layer < all.size(0); ++layer) {
+      layers.push_back(std::to_string(layer));
+      values.push_back(select(all, 0, layer));
+    }
+    print_heads(measure.title, layers, values, measure.is_largest);
+  }
 }
 
 void print_series(const std::vector<Inspection>& series) {

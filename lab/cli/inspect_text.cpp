@@ -33,7 +33,7 @@ Settings TextToInspect::table() {
 void TextToInspect::check(const Invocation& call, bool whole) const {
   const std::array absent = {text_.empty(), file_.empty(), id_list_.empty()};
   require(std::count(absent.begin(), absent.end(), false) == 1,
-          "inspect needs one of --text, --file and --ids");
+          "inspect needs one of --text, --file and --ids, or --image");
   IdleFlags idle = idle_reading_flags(file_.empty() ? Files() : files_at({file_}), options_.format);
   if (file_.empty() || whole)
     idle["context"] = idle["eval-windows"] = whole ? "--dump reads the whole text as one sequence"
