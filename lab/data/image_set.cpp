@@ -1,6 +1,7 @@
 #include "lab/data/image_set.hpp"
 
 #include <set>
+#include <sstream>
 
 #include "lab/support/byte_source.hpp"
 #include "lab/support/console.hpp"
@@ -91,8 +92,19 @@ ImageSources class_folder_sources(const Files& files, const std::vector<std::str
   return sources;
 }
 
+// A folder such as val/ decides, or else a word of the file's name.
+Split split_of_idx(const std::string& name, std::vector<std::string> words) {
+  std::istringstream parts(with_all_replaced(name, "_", "-"));
+  for (std::string word; std::getline(parts, word, '-');)
+    words.push_back(word == "t10k" ? "test" : word);
+  for (const std::string& word : words) {
+    if (const std::optional<Split> split = split_named(word)) return *split;
+  }
+  return Split::training;
+}
+
 // Each file such as train-images-idx3-ubyte.gz, with train-labels-idx1-ubyte.gz beside it.
-ImageSources idx_sources(const Files& files) {
+ImageSources idx_sources(const Files& files, const std::vector<std::string>& named) {
   // Of a file and its compressed copy, as torchvision leaves them, this keeps one.
   std::map<fs::path, const fs::path*> by_name;
   for (const fs::path& file : files) {
@@ -108,10 +120,7 @@ ImageSources idx_sources(const Files& files) {
         path.parent_path() / with_all_replaced(name, "images-idx3", "labels-idx1");
     require(by_name.contains(labels), "{} needs its labels beside it, in {}", file->string(),
             labels.filename().string());
-    const auto has = [&](const char* word) { return name.find(word) != name.npos; };
-    const Split split = has("t10k") || has("test") ? Split::test
-                        : has("val")               ? Split::validation
-                                                   : Split::training;
+    const Split split = split_of_idx(name, folders_above(*file, named));
     for (const ImageSource& other : sources)
       require(other.split != split,
               "{} and {} may be of different sets; give a folder that has only one of them",
@@ -123,7 +132,7 @@ ImageSources idx_sources(const Files& files) {
 
 ImageSources sources_among(const Files& files, const std::vector<std::string>& named) {
   if (files.empty()) return {};
-  ImageSources sources = idx_sources(files);
+  ImageSources sources = idx_sources(files, named);
   if (sources.empty()) sources = class_folder_sources(files, named);
   require(!sources.empty(),
           "there are no labelled images in {}; give a folder of IDX files, or one that has a "

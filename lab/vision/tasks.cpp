@@ -141,7 +141,6 @@ SwinConfig swin_config(const TaskSettings& settings, const FlagValues& first_fla
     block.attention.head_size *= growth;
     block.mlp.hidden *= growth;
     block.attention.context = window * window;
-    block.attention.output_deviation = block.mlp.output_deviation = usual_deviation;
     block.norm.eps = 1e-5;
   }
   return config;
@@ -150,6 +149,16 @@ SwinConfig swin_config(const TaskSettings& settings, const FlagValues& first_fla
 std::shared_ptr<ImageModel> make_swin(const TaskSettings& settings, const FlagValues& first_flags,
                                       const ImageSet& images) {
   return std::make_shared<Swin>(swin_config(settings, first_flags, images), settings.seed);
+}
+
+// With a variance of 1 / inputs, a matrix keeps the size of its input. A GPT's deviation of 0.02 is
+// that for 2,500 channels, and would make these narrow models slow to start.
+void draw_matrices(const Module& model, RandomKey key) {
+  for (const Parameter& parameter : model.parameters()) {
+    if (parameter.role != Role::hidden) continue;
+    for (const auto& [name, matrix] : parameter.parts_of(parameter.value))
+      assign(matrix, randn(matrix.shape(), DType::f32, key.fork(name)) / std::sqrt(matrix.size(1)));
+  }
 }
 
 std::unique_ptr<Task> make_image_task(const TaskSettings& settings, MakeModel make_model) {
@@ -175,6 +184,7 @@ std::unique_ptr<Task> make_image_task(const TaskSettings& settings, MakeModel ma
   }
   if (has_files) read_images(images, {settings.data, settings.val_data}, settings.named);
   const std::shared_ptr<ImageModel> model = make_model(settings, first_flags, images);
+  draw_matrices(*model, RandomKey(settings.seed));
   return std::make_unique<ImageTask>(std::move(images), model, settings.batch, first_flags);
 }
 
@@ -248,7 +258,7 @@ TaskKinds vision_tasks() {
   using namespace vision;
   TaskKind vit = image_task_kind("vit", make_vit, 28, 7);
   vit.defaults = {{"layers", "3"},   {"width", "64"}, {"heads", "4"},    {"mlp", "128"},
-                  {"context", "16"}, {"batch", "64"}, {"steps", "4000"}, {"lr", "3e-3"}};
+                  {"context", "16"}, {"batch", "64"}, {"steps", "5000"}, {"lr", "3e-3"}};
   vit.make_smallest = smallest_vit;
 
   TaskKind swin = image_task_kind("swin", make_swin, 32, 4);

@@ -71,7 +71,7 @@ struct ViT : ImageModel {
         config.trained_side * config.trained_side + (config.has_class_token ? 1 : 0);
     patch_weight = table("patches", width(), pixels, 1 / std::sqrt(pixels));
     patch_bias = add_bias({{"patches", width()}}, true);
-    positions = table("positions", tokens, width(), 1 / std::sqrt(width()));
+    positions = table("positions", tokens, width(), 1);  // as large as a patch, to be noticed
     if (config.has_class_token) class_token = table("class_token", 1, width(), 0);
     add_module("", encoder);
     add_module("final_norm", final_norm);
