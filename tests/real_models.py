@@ -6,6 +6,7 @@
 For each: token ids, logits, 50 greedy tokens, and a model fine-tuned from it, opened again in
 `transformers`. A model that we train from nothing is opened there too. `--speed` also times greedy
 decoding in turn with `transformers`, and measures the memory that loading takes.
+A model that classifies images is compared by its logits for one image.
 """
 
 import argparse
@@ -21,9 +22,15 @@ from pathlib import Path
 import torch
 from fixtures.models import TEXTS
 from huggingface_hub import snapshot_download
+from PIL import Image
 from safetensors.torch import load_file
 from tokenizers import Tokenizer, models
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForImageClassification,
+    AutoTokenizer,
+    ViTImageProcessorPil,
+)
 
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = [
@@ -31,6 +38,7 @@ NAMES = [
     "openai-community/gpt2",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "EleutherAI/pythia-70m",
+    "google/vit-base-patch16-224",
 ]
 FAMILIES = "gpt_neox gemma gemma2 gemma3_text olmo2 cohere mistral deepseek_v3"
 PROMPT = "The attention logits grew, and then the softmax"
@@ -78,6 +86,16 @@ class Comparison:
         self.report(f"logits within {error:.1e} of the largest", error < 1e-3)
         return model, ids
 
+    def check_image_logits(self, folder: Path) -> None:
+        photo, dump = ROOT / "tests/fixtures/vision/photo.png", self.scratch / "dump.safetensors"
+        self.ours("inspect", folder, "--image", photo, "--dump", dump)
+        processor = ViTImageProcessorPil.from_pretrained(folder)
+        model = AutoModelForImageClassification.from_pretrained(folder)
+        with torch.no_grad():
+            theirs = model(**processor(Image.open(photo), return_tensors="pt")).logits[0]
+        error = ((load_file(dump)["logits"] - theirs).abs().max() / theirs.abs().max()).item()
+        self.report(f"logits within {error:.1e} of the largest", error < 1e-4)
+
     def check_training(self, *flags: object) -> None:
         run = Path(tempfile.mkdtemp(dir=self.scratch))
         self.ours("train", "--out", run, "--steps", 2, "--batch", 1, "--eval-windows", 1, *flags)
@@ -107,6 +125,8 @@ class Comparison:
         print(name)
         wanted = ["*.json", "*.safetensors", "*.jinja"]
         folder = Path(snapshot_download(name, allow_patterns=wanted))
+        if json.loads((folder / "config.json").read_text())["model_type"] in ("vit", "swinv2"):
+            return self.check_image_logits(folder)
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.check_ids(folder, lambda text: tokenizer.encode(text).ids)
         model, ids = self.check_logits(folder)
@@ -138,7 +158,7 @@ def main() -> None:
         print("our own models, and the fixtures")
         comparison.check_training("--qk-norm", "rms")
         comparison.check_training("--qk-norm", "none", "--kv-heads", 2)
-        comparison.check_training("--tokenizer", options.names[0])
+        comparison.check_training("--tokenizer", NAMES[0])
         for kind in ("llama", "qwen2", "qwen3"):
             comparison.check_training("--init", ROOT / "tests/fixtures/models" / kind)
         for family in FAMILIES.split():

@@ -45,7 +45,8 @@ std::vector<std::string> folders_above(const fs::path& file,
                                        const std::vector<std::string>& named) {
   std::optional<std::vector<std::string>> nearest;
   for (const std::string& folder : named) {
-    const fs::path within = file.lexically_relative(folder);
+    const fs::path within = fs::absolute(file).lexically_normal().lexically_relative(
+        fs::absolute(folder).lexically_normal());
     if (within.empty() || *within.begin() == "..") continue;
     const std::vector<std::string> parts(within.begin(), std::prev(within.end()));
     if (!nearest || parts.size() < nearest->size()) nearest = parts;

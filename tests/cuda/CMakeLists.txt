@@ -17,7 +17,8 @@ target_compile_definitions(clearhead_emulator PRIVATE CLEARHEAD_CUBLAS_PATH="")
 target_compile_options(clearhead_emulator PUBLIC -Wno-unknown-pragmas -fno-strict-aliasing)
 target_link_libraries(clearhead_emulator PUBLIC clearhead clearhead_warnings ${CMAKE_DL_LIBS})
 
-add_executable(cuda_emulated_tests emulator_test.cpp library_test.cpp nccl_test.cpp planted_test.cpp)
+add_executable(cuda_emulated_tests emulator_test.cpp library_test.cpp nccl_test.cpp planted_test.cpp
+  vision_test.cpp)
 target_link_libraries(cuda_emulated_tests PRIVATE
   clearhead_emulator clearhead_cuda_tests clearhead_test_main)
 
@@ -48,7 +49,8 @@ set_target_properties(cuda_emulated_tests cuda_budget clearhead_emulated PROPERT
 set_target_properties(clearhead_cuda_tests clearhead_emulator cuda_emulated_tests PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-foreach(suite kernels matmul attention replay tuned scale emulator planted startup op_table training nccl)
+foreach(suite kernels matmul attention replay tuned scale emulator planted startup op_table training nccl
+              vision)
   add_test(NAME cuda.emulated.${suite} COMMAND cuda_emulated_tests --test-suite=${suite} --no-skip)
 endforeach()
 add_test(NAME cuda.emulated.reversed COMMAND cuda_emulated_tests --test-suite=kernels,attention,tuned)
