@@ -118,6 +118,8 @@ SwinConfig swin_config(const TaskSettings& settings, const FlagValues& first_fla
                        const ImageSet& images) {
   require(settings.blocks.size() <= 12,
           "swin doubles its width after every two layers, so --layers can be at most 12");
+  require(settings.blocks[0].softcap == 0,
+          "--softcap cannot bound swin's logits, because the position bias comes after the cap");
   SwinConfig config = {.channels = images.format.channels,
                        .patch = whole_flag(settings.flags, "patch-size"),
                        .classes = std::ssize(images.classes),

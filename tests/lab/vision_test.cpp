@@ -10,7 +10,7 @@ namespace {
 void write_stripes(const ScratchFolder& folder) {
   for (int number = 0; number < 40; ++number) {
     Image image = {8, 8, 1};
-    for (int i = 0; i < 64; ++i)
+    for (int64_t i = 0; i < 64; ++i)
       image.bytes.push_back((number % 2 == 0 ? i / 8 : i) % 2 * 120 +
                             RandomKey(number).below(120, i));
     write_image(folder, fmt::format("d/{}/{}.png", number % 2 == 0 ? "across" : "<down>", number),
