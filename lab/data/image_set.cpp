@@ -136,9 +136,10 @@ ImageSources sources_among(const Files& files, const std::vector<std::string>& n
   ImageSources sources = idx_sources(files, named);
   if (sources.empty()) sources = class_folder_sources(files, named);
   require(!sources.empty(),
-          "there are no labelled images in {}; give a folder of IDX files, or one that has a "
+          "found no labelled images among {} and the other files; give a folder of IDX files, or "
+          "one that has a "
           "subfolder of PNG or JPEG files for each class",
-          files[0].parent_path().string());
+          files[0].string());
   return sources;
 }
 

@@ -98,11 +98,14 @@ std::shared_ptr<ImageModel> swin_in(const Json& config, const ImageFormat& forma
 
 std::array<double, 3> for_each_channel(const Json& processor, const std::string& key,
                                        int64_t channels) {
-  const Json value = value_or(processor, key, Json(0.5));
-  require(value.is_number() || (value.is_array() && std::ssize(value) >= channels),
-          "{} needs a number for each channel", key);
+  const Json given = value_or(processor, key, Json(0.5));
   std::array<double, 3> numbers = {};
-  for (int64_t i = 0; i < channels; ++i) numbers[i] = value.is_array() ? value[i] : value;
+  for (int64_t i = 0; i < channels; ++i) {
+    const Json value = given.is_array() && i < std::ssize(given) ? given[i] : given;
+    require(value.is_number() && std::abs(value.get<double>()) < 1e30,
+            "{} needs a finite number for each channel", key);
+    numbers[i] = value;
+  }
   return numbers;
 }
 
