@@ -120,9 +120,12 @@ Figures window_figures(const std::filesystem::path& results) {
     const Json evaluated = Json::parse(line);
     for (const Json& row : evaluated.at("results")) {
       const Json& flags = row.at("flags");
-      auto& by_bias = flags.contains("image_size") ? larger_image : same_image;
-      by_bias[row.at("settings").at("position_bias")][flags.at("window_size")].push_back(
-          row.at("accuracy"));
+      const std::string bias = row.at("settings").at("position_bias");
+      const double window = flags.at("window_size"), accuracy = row.at("accuracy");
+      // The trained sizes, an image of 32 with a window of 4, are in both charts.
+      const bool grows = flags.value("image_size", 32.0) == 8 * window;
+      if (grows) larger_image[bias][window].push_back(accuracy);
+      if (!flags.contains("image_size")) same_image[bias][window].push_back(accuracy);
     }
   }
   const auto draw = [](const Caption& caption, const auto& by_bias) {
