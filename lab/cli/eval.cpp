@@ -43,7 +43,7 @@ class Evaluator {
     append(table,
            reading_settings(encoding_, options_.format, options_.text_field, options_.token_type));
     append(table, language_settings(source_lang_, target_lang_));
-    append(table, decoding_.table());
+    append(table, task_flags_.table());
     append(table, source_.machine_table());
     call.parse(table);
     contexts_ = whole_numbers("context", lengths_, a_size);
@@ -58,7 +58,8 @@ class Evaluator {
     const std::vector<Json> rows = evaluate(named);
     std::vector<std::string> data;
     for (const std::string& path : data_) data.push_back(fs::absolute(path).lexically_normal());
-    if (holds_run(named)) if_writable([&] { record_evaluation(named, data, rows); });
+    if (holds_run(named) && rows[0].contains("context") && !rows[0].contains("flags"))
+ if_writable([&] { record_evaluation(named, data, rows); });
     return rows;
   }
 
@@ -96,7 +97,7 @@ class Evaluator {
   }
 
   std::vector<Json> of_text(const fs::path& named, const std::optional<RunSetup>& run) {
-    IdleFlags idle = decoding_.idle_for(text_task);
+    IdleFlags idle = task_flags_.idle_for(text_task);
     idle["source-lang"] = idle["target-lang"] = "it is for a run of --task translate";
     call_.refuse_idle(idle);
     const fs::path folder = find_model(named);
@@ -156,11 +157,12 @@ class Evaluator {
   std::vector<Json> of_task(const fs::path& checkpoint, RunSetup setup, const fs::path& run) {
     require(fs::exists(checkpoint), "the run in {} has saved no model", run.string());
     IdleFlags idle = idle_text_flags(task_named(setup.task), files_at(data_), options_.format);
-    idle.merge(decoding_.idle_for(setup.task));
+    idle.merge(IdleFlags(task_named(setup.task).ignored_flags));
+    idle.merge(task_flags_.idle_for(setup.task));
     idle["tokenizer"] = "it is for text";
     if (!task_named(setup.task).reads_files) idle["data"] = "this task reads no files";
     call_.refuse_idle(idle);
-    decoding_.override_in(setup, call_.given);
+    task_flags_.override_in(setup, call_.given);
     setup.machine = source_.machine;
     setup.dtype = source_.dtype;
     if (data_.empty()) {
@@ -182,7 +184,12 @@ class Evaluator {
       for (const std::string& note : trainer.task().notes()) {
         if (noted_.insert(note).second) print_note("{}", wrapped(note));
       }
-      rows.emplace_back(trainer.validate())["context"] = context;
+      Json& row = rows.emplace_back(trainer.validate());
+      if (!idle.contains("context")) row["context"] = context;
+      for (const auto& [flag, value] : task_flags_.values) {
+        if (call_.given.contains(flag))
+          row["flags"][json_key(flag)] = settings_to_json(setup.table()).at(json_key(flag));
+      }
     }
     return rows;
   }
@@ -193,7 +200,7 @@ class Evaluator {
   std::vector<int64_t> contexts_;
   CorpusOptions options_;
   ModelSettings source_;
-  DecodingSettings decoding_;
+  TaskFlags task_flags_ = {.only_decoding = false};
   std::set<std::string> noted_;
   std::optional<Corpus> text_;  // the last that was read
   Json text_key_;
@@ -222,8 +229,8 @@ std::vector<Json> rows_of_sweep(Evaluator& evaluator) {
 }
 
 void print_rows(const std::vector<Json>& rows) {
-  std::vector<std::string> columns = {"context", "loss"};
-  if (rows[0].contains("run")) columns.insert(columns.begin(), "run");
+  std::vector<std::string> columns = {"run", "context", "loss"};
+  std::erase_if(columns, [&](const std::string& column) { return !rows[0].contains(column); });
   for (const auto& entry : rows[0].items()) {
     const bool is_score =
         entry.value().is_number_float() && entry.key() != "lr" && entry.key() != "loss";

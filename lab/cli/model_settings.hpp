@@ -20,12 +20,12 @@ inline std::filesystem::path run_around(const std::filesystem::path& named) {
 }
 
 // The tasks' decoding_flags, which override those that a run was trained with.
-struct DecodingSettings {
+struct TaskFlags {
   Settings table() {
     std::map<std::string, Flag> by_name;
     for (const TaskKind& kind : registered_tasks()) {
       for (const Flag& flag : kind.flags) {
-        if (kind.decoding_flags.contains(flag.name)) by_name.emplace(flag.name, flag);
+        if (is_offered(kind, flag.name)) by_name.emplace(flag.name, flag);
       }
     }
     Plugin all = {{}};
@@ -36,7 +36,7 @@ struct DecodingSettings {
   IdleFlags idle_for(const std::string& task) const {
     IdleFlags idle;
     for (const auto& [name, value] : values) {
-      if (task == text_task || !task_named(task).decoding_flags.contains(name))
+      if (task == text_task || !is_offered(task_named(task), name))
         idle[name] = fmt::format("the task {} does not take it", task);
     }
     return idle;
@@ -48,7 +48,13 @@ struct DecodingSettings {
     }
   }
 
-  FlagValues values;
+  bool is_offered(const TaskKind& kind, const std::string& flag) const {
+    return only_decoding ? kind.decoding_flags.contains(flag)
+                         : std::ranges::count(kind.flags, flag, &Flag::name) > 0;
+  }
+
+  bool only_decoding = true;
+  FlagValues values = {};
 };
 
 struct ModelSettings {

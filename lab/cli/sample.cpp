@@ -37,7 +37,7 @@ ExitStatus sample_task(const Invocation& call, const std::filesystem::path& chec
 
 ExitStatus sample(Invocation& call) {
   std::string prompt, file, encoding = "UTF-8";
-  DecodingSettings decoding;
+  TaskFlags decoding;
   SamplingOptions options;
   options.seed = -1;
   ModelSettings source;

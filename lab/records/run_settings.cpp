@@ -211,7 +211,7 @@ Settings RunSettings::table() {
   Settings table = {
       text_setting("task", task, "NAME", task_help()).affects(Effect::sizes),
       list_setting("data", data, "FILE...",
-                   "Files or folders of text, JSON Lines or token ids to train on (default: "
+                   "Files or folders of text, JSON Lines, token ids or images to train on (default: "
                    "built-in stories)")
           .affects(Effect::logistics),
       list_setting("val-data", val_data, "FILE...",
