@@ -59,7 +59,7 @@ class Evaluator {
     std::vector<std::string> data;
     for (const std::string& path : data_) data.push_back(fs::absolute(path).lexically_normal());
     if (holds_run(named) && rows[0].contains("context") && !rows[0].contains("flags"))
- if_writable([&] { record_evaluation(named, data, rows); });
+      if_writable([&] { record_evaluation(named, data, rows); });
     return rows;
   }
 

@@ -19,7 +19,7 @@ inline std::filesystem::path run_around(const std::filesystem::path& named) {
   return holds_run(named) ? named : holds_run(named / "..") ? named / ".." : "";
 }
 
-// The tasks' decoding_flags, which override those that a run was trained with.
+// The tasks' own flags, which override those that a run was trained with.
 struct TaskFlags {
   Settings table() {
     std::map<std::string, Flag> by_name;

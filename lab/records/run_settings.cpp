@@ -210,9 +210,10 @@ Settings RunSettings::step_table() {
 Settings RunSettings::table() {
   Settings table = {
       text_setting("task", task, "NAME", task_help()).affects(Effect::sizes),
-      list_setting("data", data, "FILE...",
-                   "Files or folders of text, JSON Lines, token ids or images to train on (default: "
-                   "built-in stories)")
+      list_setting(
+          "data", data, "FILE...",
+          "Files or folders of text, JSON Lines, token ids or images to train on (default: "
+          "built-in stories)")
           .affects(Effect::logistics),
       list_setting("val-data", val_data, "FILE...",
                    "Files or folders to validate on (default: the last tenth of --data)")

@@ -167,14 +167,15 @@ TaskKinds translation_tasks() {
                     {"batch", "64"},
                     {"steps", "2400"},
                     {"lr", "3e-3"},
-                    {"schedule", "linear"}},
+                    {"schedule", "linear"},
+                    {"no-rope-every", "1"}},
        .reads_files = true,
        .splits_batch = true,
        .make_smallest = make_smallest_translation,
        .text_flags = {"tokenizer", "vocabulary", "encoding", "data-format", "source-lang",
                       "target-lang"},
        .ignored_flags =
-           {{"qk-norm-order", "this model has no RoPE"},
+           {{"no-rope-every", "this model has no RoPE"},
             {"window", "the encoder sees the whole sentence"},
             {"preset", "this task has sizes of its own; set --layers, --width, --heads and --mlp"}},
        .decoding_flags = {"beam", "length-penalty"}}};

@@ -248,9 +248,9 @@ TaskKind image_task_kind(const char* name, MakeModel make_model, double image_si
       .reads_files = true,
       .splits_batch = true,
       .ignored_flags = {{"context", "--image-size and --patch-size set the number of tokens"},
-                     {"no-rope-every", "the model has no RoPE"},
-                     {"window", "it is for causal attention; swin has --window-size"},
-                     {"preset", "this task has default sizes of its own"}}};
+                        {"no-rope-every", "the model has no RoPE"},
+                        {"window", "it is for causal attention; swin has --window-size"},
+                        {"preset", "this task has default sizes of its own"}}};
 }
 
 }  // namespace
@@ -259,8 +259,9 @@ TaskKind image_task_kind(const char* name, MakeModel make_model, double image_si
 TaskKinds vision_tasks() {
   using namespace vision;
   TaskKind vit = image_task_kind("vit", make_vit, 28, 7);
-  vit.defaults = {{"layers", "3"},   {"width", "64"}, {"heads", "4"},    {"mlp", "128"},
-                  {"context", "16"}, {"batch", "64"}, {"steps", "5000"}, {"lr", "3e-3"}, {"no-rope-every", "1"}};
+  vit.defaults = {{"layers", "3"},   {"width", "64"},   {"heads", "4"},
+                  {"mlp", "128"},    {"context", "16"}, {"batch", "64"},
+                  {"steps", "5000"}, {"lr", "3e-3"},    {"no-rope-every", "1"}};
   vit.make_smallest = smallest_vit;
 
   TaskKind swin = image_task_kind("swin", make_swin, 32, 4);
@@ -270,9 +271,10 @@ TaskKinds vision_tasks() {
       {.name = "position-bias",
        .help = "For swin: an MLP of log-spaced offsets, as in v2, or a learned table, as in v1",
        .choices = {"log-spaced", "table"}});
-  swin.defaults = {{"layers", "4"},       {"width", "32"},       {"heads", "2"},    {"mlp", "64"},
-                   {"context", "16"},     {"batch", "64"},       {"steps", "3000"}, {"lr", "3e-3"},
-                   {"qk-norm", "cosine"}, {"norm-place", "post"}, {"no-rope-every", "1"}};
+  swin.defaults = {{"layers", "4"},        {"width", "32"},       {"heads", "2"},
+                   {"mlp", "64"},          {"context", "16"},     {"batch", "64"},
+                   {"steps", "3000"},      {"lr", "3e-3"},        {"qk-norm", "cosine"},
+                   {"norm-place", "post"}, {"no-rope-every", "1"}};
   swin.make_smallest = smallest_swin;
   return {vit, swin};
 }

@@ -5,7 +5,8 @@ namespace {
 
 constexpr const char* with_my_task = CLEARHEAD_EXAMPLES "/my_task";
 const std::string my_task =
-    " --task my_task --layers 2 --width 16 --heads 2 --mlp 16 --batch 8 --context 6 --eval-windows 64 ";
+    " --task my_task --layers 2 --width 16 --heads 2 --mlp 16 --batch 8 --context 6 --eval-windows "
+    "64 ";
 
 Json mine(const ScratchFolder& folder, const std::string& arguments) {
   return json_from(folder, arguments, with_my_task);
