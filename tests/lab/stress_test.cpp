@@ -26,12 +26,13 @@ TEST_CASE("two threads each train a model of their own, as they would alone") {
 TEST_CASE("every run flag refuses nonsense by its name, and a mistyped choice gets the nearest") {
   RunSetup settings;
   const std::set<std::string> may_be_zero = {
-      "warmup",      "seed",       "weight-decay",     "clip",
-      "beta2",       "eval-every", "eval-windows",     "save-every",
-      "probe-every", "dropout",    "softcap",          "qk-clip",
-      "quack",       "z-loss",     "calibrate",        "beta1",
-      "cooldown",    "final-lr",   "keep-every",       "mup",
-      "qk-scale",    "window",     "independent-decay"};
+      "warmup",       "seed",       "weight-decay",      "clip",
+      "beta2",        "eval-every", "eval-windows",      "save-every",
+      "probe-every",  "dropout",    "softcap",           "qk-clip",
+      "quack",        "z-loss",     "calibrate",         "beta1",
+      "cooldown",     "final-lr",   "keep-every",        "mup",
+      "qk-scale",     "window",     "independent-decay", "rope-original-positions",
+      "no-rope-every"};
   for (const Setting& setting : settings.table()) {
     const std::string flag = "--" + setting.name, &kind = setting.placeholder;
     INFO(flag);
