@@ -29,9 +29,11 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
+if(MINGW)
+  add_link_options(-static)  # so that a program needs none of the compiler's DLLs beside it
+endif()
+
+include(cmake/dependencies.cmake)
 
 # Ahead of any that a parent project has, which may hold an nn/module.hpp of its own.
 include_directories(BEFORE ${PROJECT_SOURCE_DIR})

@@ -7,6 +7,13 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/clearhead)
 
 install(TARGETS clearhead_core EXPORT clearhead INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 set_target_properties(clearhead_core PROPERTIES EXPORT_NAME core)
+foreach(library IN LISTS clearhead_fetched_libraries)
+  install(TARGETS ${library} EXPORT clearhead)
+endforeach()
+if(TARGET clearhead_fmt)  # the public headers include it, and it must not replace the system's copy
+  install(DIRECTORY ${clearhead_fmt_folders}/fmt DESTINATION ${header_folder}/fetched)
+  target_include_directories(clearhead_fmt INTERFACE $<INSTALL_INTERFACE:${header_folder}/fetched>)
+endif()
 if(CLEARHEAD_LAB)
   install(TARGETS clearhead clearhead_command EXPORT clearhead)
   set_target_properties(clearhead_command PROPERTIES EXPORT_NAME command)

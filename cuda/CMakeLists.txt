@@ -1,7 +1,4 @@
-find_package(CUDAToolkit 12 QUIET)
-option(CLEARHEAD_CUDA "Build the CUDA back end" ${CUDAToolkit_FOUND})
-set(CLEARHEAD_CUDA_ARCHITECTURES "75;80;90" CACHE STRING
-  "The cards to build for, with PTX for those after the last; or native, for the card present")
+include(${PROJECT_SOURCE_DIR}/cmake/cuda_toolchain.cmake)
 
 set(host_sources accounts.cpp attention.cpp cublas.cpp cublas_lt.cpp gradient_sum.cpp graph.cpp
   matmul.cpp matmul_bias.cpp matmul_fp8.cpp memory.cpp runtime.cpp transfer.cpp
@@ -38,10 +35,11 @@ target_link_libraries(clearhead_core PRIVATE ${static_runtime} ${CMAKE_DL_LIBS} 
 
 # The kernels use nothing newer than sm_80, so one PTX serves every card from there on. The machine
 # code for sm_80 runs on sm_86 and sm_89 too.
+clearhead_choose_architectures(gpus)
 set(architectures -arch=native)
-if(NOT CLEARHEAD_CUDA_ARCHITECTURES STREQUAL "native")
+if(NOT gpus STREQUAL "native")
   set(architectures "")
-  foreach(card IN LISTS CLEARHEAD_CUDA_ARCHITECTURES)
+  foreach(card IN LISTS gpus)
     set(ptx compute_80)
     if(card LESS 80)
       set(ptx compute_75)
@@ -58,12 +56,13 @@ string(JOIN "" includes ${includes})
 file(CONFIGURE OUTPUT kernels.cu CONTENT "${includes}")
 add_custom_command(OUTPUT kernels.o
   COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -O2
+    -ccbin ${CLEARHEAD_CUDA_HOST_COMPILER}
     ${architectures} --threads=0 -lineinfo -Xfatbin=-compress-all -Xcompiler=-fPIC
     $<$<BOOL:${CLEARHEAD_WERROR}>:-Werror=all-warnings>
     -I${PROJECT_SOURCE_DIR} -MD -MF kernels.d -c kernels.cu -o kernels.o
   DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/kernels.cu
   DEPFILE kernels.d
-  COMMENT "Building the CUDA kernels for ${CLEARHEAD_CUDA_ARCHITECTURES}"
+  COMMENT "Building the CUDA kernels for ${gpus}"
   COMMAND_EXPAND_LISTS VERBATIM)
 add_custom_target(clearhead_kernels DEPENDS kernels.o)
 add_dependencies(clearhead_core clearhead_kernels)
