@@ -1,11 +1,16 @@
 #include "tensor/file.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
+#ifdef _WIN32
+#include <io.h>
+#else
+#include <sys/file.h>
+#endif
 
 #include <array>
 #include <cerrno>
+#include <optional>
 
 #include "tensor/error.hpp"
 
@@ -17,13 +22,22 @@ bool is_unsupported(int error) {
   return error == EINVAL || error == ENOSYS || error == ENOTSUP || error == ENOLCK;
 }
 
+std::FILE* open_stream(const std::filesystem::path& path, File::Mode mode) {
+#ifdef _WIN32
+  return _wfopen(path.c_str(), std::array{L"rb", L"wb", L"ab"}[static_cast<size_t>(mode)]);
+#else
+  return std::fopen(path.c_str(), std::array{"rb", "wb", "ab"}[static_cast<size_t>(mode)]);
+#endif
+}
+
+#ifdef _WIN32
+int fsync(int descriptor) { return _commit(descriptor); }
+#endif
+
 }  // namespace
 
 File::File(std::filesystem::path path, Mode mode)
-    : path_(std::move(path)),
-      mode_(mode),
-      stream_(std::fopen(path_.c_str(), std::array{"rb", "wb", "ab"}[static_cast<size_t>(mode)]),
-              std::fclose) {
+    : path_(std::move(path)), mode_(mode), stream_(open_stream(path_, mode), std::fclose) {
   if (!stream_) fail();
   if (mode != Mode::read) std::setvbuf(stream_.get(), nullptr, _IONBF, 0);
 }
@@ -53,16 +67,18 @@ void File::sync() {
 }
 
 File::Lock File::try_lock() {
+#ifndef _WIN32  // only the lab takes locks, and it does not build there
   if (flock(fileno(stream_.get()), LOCK_EX | LOCK_NB) == 0) return Lock::ours;
   if (errno == EWOULDBLOCK) return Lock::taken;
   if (!is_unsupported(errno) && errno != EPERM && errno != EACCES && errno != EBADF) fail();
+#endif
   return Lock::unsupported;
 }
 
 // The rename has happened either way, so a folder that cannot be opened or synced is no failure.
 void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to) {
   std::filesystem::rename(from, to);
-  const int folder = open(std::filesystem::absolute(to).parent_path().c_str(), O_RDONLY);
+  const int folder = open(std::filesystem::absolute(to).parent_path().string().c_str(), O_RDONLY);
   if (folder == -1) return;
   fsync(folder);
   close(folder);
@@ -88,13 +104,15 @@ std::string read_file(const std::filesystem::path& path, int64_t most_bytes) {
 }
 
 void replace_file(const std::filesystem::path& path, const std::function<void(File&)>& write) {
-  const std::filesystem::path draft = path.string() + ".partial";
-  File file(draft, File::Mode::write);
+  const std::filesystem::path draft = std::filesystem::path(path) += ".partial";
+  std::optional<File> file(std::in_place, draft, File::Mode::write);
   try {
-    write(file);
-    file.sync();
+    write(*file);
+    file->sync();
+    file.reset();  // Windows can neither rename nor remove a file that is open
     rename_durably(draft, path);
   } catch (...) {
+    file.reset();
     std::filesystem::remove(draft);
     throw;
   }

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include <sstream>
+#include "lab/support/number.hpp"
 #include "tensor/json.hpp"
 
 namespace clearhead {
@@ -30,6 +31,18 @@ std::string describe_range(const Interval<Number>& range) {
 }
 
 template <class Number>
+std::optional<Number> parse_number(const std::string& word) {
+  if constexpr (std::is_integral_v<Number>) {
+    Number value = 0;
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+    if (error != std::errc() || end != word.data() + word.size()) return {};
+    return value;
+  } else {
+    return parse_double(word);
+  }
+}
+
+template <class Number>
 Setting number_setting(std::string name, Number& variable, Interval<Number> range,
                        std::string help) {
   const auto get = [&variable, range] {
@@ -37,11 +50,10 @@ Setting number_setting(std::string name, Number& variable, Interval<Number> rang
   };
   const auto set = [&variable, range, name](const Setting::Words& words) {
     const std::string& word = words.at(0);
-    Number value = 0;
-    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-    require(error == std::errc() && end == word.data() + word.size() && lies_in(value, range),
-            "{} takes {}, not \"{}\"", as_typed(name), describe_range(range), word);
-    variable = value;
+    const std::optional<Number> value = parse_number<Number>(word);
+    require(value && lies_in(*value, range), "{} takes {}, not \"{}\"", as_typed(name),
+            describe_range(range), word);
+    variable = *value;
   };
   return {std::move(name), std::move(help), std::is_integral_v<Number> ? "N" : "X", get, set};
 }

@@ -5,6 +5,7 @@
 
 #include <unicode/utf8.h>
 #include <optional>
+#include "lab/support/number.hpp"
 #include "tensor/file.hpp"
 #include "tensor/raw.hpp"
 
@@ -16,10 +17,7 @@ Json array_to_json(const Array& x) {
     if (const double number = x.get<double>(0);
         std::abs(number) < 0x1p53 && number == std::floor(number))
       return number;  // a count keeps all its digits
-    const std::string digits = fmt::format("{:.9g}", x.get<double>(0));
-    double rounded = 0;
-    std::from_chars(digits.data(), digits.data() + digits.size(), rounded);
-    return rounded;
+    return parse_double(fmt::format("{:.9g}", x.get<double>(0))).value_or(0);
   }
   Json list = Json::array();
   for (int64_t i = 0; i < x.shape[0]; ++i) list.push_back(array_to_json(x[i]));

@@ -7,6 +7,10 @@ target_link_libraries(clearhead_cpu PRIVATE clearhead_warnings fmt::fmt hwy::hwy
 target_compile_options(clearhead_cpu PRIVATE -fno-math-errno)
 # Under a sanitizer, Clang cannot vectorise the loops that ask for it.
 target_compile_options(clearhead_cpu PRIVATE $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
+if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # On Windows, GCC spills AVX vectors as if the stack were aligned for them, which it is not.
+  target_compile_options(clearhead_cpu PRIVATE -Wa,-muse-unaligned-vector-move)
+endif()
 # AVX-512, AVX2, and the baseline, which on Arm is NEON. Each further target adds build time.
 target_compile_definitions(clearhead_cpu PRIVATE
   "HWY_DISABLED_TARGETS=((HWY_AVX3-1)|HWY_SSE4|HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
@@ -21,6 +25,9 @@ set_source_files_properties(cpu_backend.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
 target_sources(clearhead_core PRIVATE $<TARGET_OBJECTS:clearhead_cpu>)
 target_link_libraries(clearhead_core PRIVATE hwy::hwy)
 
+if(MINGW)
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a)  # and not .dll.a, so that OpenMP is linked statically too
+endif()
 if(CLEARHEAD_OPENMP)
   find_package(OpenMP COMPONENTS CXX)
 endif()

@@ -2,7 +2,7 @@
 
 #include "tensor/cpu/openmp.hpp"
 
-#include <cstdlib>
+#include <new>
 
 #include "tensor/allocator.hpp"
 #include "tensor/error.hpp"
@@ -10,8 +10,8 @@
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
 #else
-#define ASAN_POISON_MEMORY_REGION(address, bytes)
-#define ASAN_UNPOISON_MEMORY_REGION(address, bytes)
+#define ASAN_POISON_MEMORY_REGION(address, bytes) static_cast<void>(0)
+#define ASAN_UNPOISON_MEMORY_REGION(address, bytes) static_cast<void>(0)
 #endif
 
 namespace clearhead::cpu {
@@ -20,17 +20,18 @@ namespace {
 // Under AddressSanitizer only the bytes that were asked for are addressable, so the slack at the
 // end of a cached block guards against a kernel that overruns its output.
 void* acquire_block(int64_t bytes) {
-  void* block = std::aligned_alloc(cache_line, bytes);
+  void* block = ::operator new(bytes, std::align_val_t(cache_line), std::nothrow);
   if (block != nullptr) ASAN_POISON_MEMORY_REGION(block, bytes);
   return block;
 }
+
+void release_block(void* block) { ::operator delete(block, std::align_val_t(cache_line)); }
 
 }  // namespace
 
 CachingAllocator& host_allocator() {
   static const auto allocator = std::make_shared<CachingAllocator>(
-      Device::cpu,
-      CachingAllocator::System{acquire_block, [](void* block) { std::free(block); }, true});
+      Device::cpu, CachingAllocator::System{acquire_block, release_block, true});
   return *allocator;
 }
 
