@@ -21,6 +21,4 @@ endforeach()
 
 add_subdirectory(lessons)
 add_subdirectory(course)
-if(CLEARHEAD_LAB)
-  add_subdirectory(track)
-endif()
+add_subdirectory(track)

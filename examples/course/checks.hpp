@@ -6,15 +6,18 @@
 // The random sizes and values of one trial. They depend on nothing but the seed and the trial.
 class Draw {
  public:
-  Draw(uint64_t seed, int trial) : key_(ch::RandomKey(seed).fork(trial)), trial_(trial) {}
+  Draw(uint64_t seed, int trial, int64_t smallest_size = 2)
+      : key_(ch::RandomKey(seed).fork(trial)), trial_(trial), smallest_size_(smallest_size) {}
 
-  static constexpr int trials = 4;
+  static constexpr int trials = 4;  // with small sizes; a last one has large sizes
   int trial() const { return trial_; }
 
   // In the first trial all sizes are equal, so that a missing transpose gives wrong values, from
   // which a hint can be drawn. In the others any five in a row differ, so that no axis can stand in
   // for another.
-  int64_t size() { return trial_ == 0 ? 3 : 2 + (key_.below(5, 0) + sizes_drawn_++) % 5; }
+  int64_t size() {
+    return trial_ == 0 ? 3 : smallest_size_ + (key_.below(5, 0) + sizes_drawn_++) % 5;
+  }
 
   Tensor normal(const ch::Shape& shape) { return ch::randn(shape, ch::DType::f64, next()); }
   Tensor ids(int64_t count, const ch::Shape& shape) { return ch::randint(count, shape, next()); }
@@ -24,7 +27,7 @@ class Draw {
 
   ch::RandomKey key_;
   int trial_;
-  int64_t sizes_drawn_ = 0, tensors_drawn_ = 0;
+  int64_t smallest_size_, sizes_drawn_ = 0, tensors_drawn_ = 0;
 };
 
 struct Input {

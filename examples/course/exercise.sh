@@ -6,11 +6,11 @@
 # shellcheck source=examples/course/answers.sh
 source "$(dirname "${BASH_SOURCE[0]}")/answers.sh"
 
-answers=$(realpath -m --relative-base=. -- "${CLEARHEAD_ANSWERS:-$root/answers}")
+answers=$(shortened "${CLEARHEAD_ANSWERS:-$root/answers}")
 
 # A status is remembered for as long as neither the answer nor the exercise changes.
 memo_for() {
-  echo "$tools/progress/$(cat -- "$answers/$1.cpp" "$exercises/$1.cpp" | sha256sum | cut -c-32)"
+  echo "$tools/progress/$(cat -- "$answers/$1.cpp" "$exercises/$1.cpp" | checksum)"
 }
 
 check() {
@@ -23,8 +23,8 @@ check() {
 }
 
 show_progress() {
-  local name names passed=0 next=
-  mapfile -t names < <(exercise_names)
+  local name names=() passed=0 next=
+  for name in $(exercise_names); do names+=("$name"); done
   for name in "${names[@]}"; do
     if [[ ! -f $answers/$name.cpp ]]; then
       status='not started'
@@ -50,7 +50,7 @@ start() {
 name='' seed=0 wants_solution=false
 while (($#)); do
   case $1 in
-    --help) sed -n '2,5s/^# //p' "${BASH_SOURCE[0]}" && exit ;;
+    --help) show_help && exit ;;
     --solution) wants_solution=true ;;
     --seed) require_number --seed "${2:-}" && seed=$2 && shift ;;
     -*) refuse "exercise has no option $1; it has --seed N and --solution" ;;
@@ -81,6 +81,6 @@ echo "$name: $status"
 show_report 40
 case $status in
   passed) echo "  Its values and gradients are right. ./run exercise shows what is next." ;;
-  crashed | 'timed out' | unreadable | refused) echo "  $detail" && exit 1 ;;
+  unreadable | refused) echo "  $detail" && exit 1 ;;
   *) exit 1 ;;
 esac

@@ -1,16 +1,17 @@
 #!/usr/bin/env bash
 # ./run grade DIR --seed N    grades each folder in DIR, and writes DIR/grades.csv, and a results.json for each
-#   --only NAME,NAME          these exercises or stages alone, such as roll,stage3; `track` is every stage
+#   --only NAME,NAME          these exercises or stages alone, such as roll,stage3,stage5-8; `track` is every stage
 #   --out FILE                another place for the CSV; it is never overwritten
 #   --timeout SECONDS         how long an answer may run; 10 by default
-# The students' code runs unconfined, with all of your rights.
+#   --unconfined              runs the students' code with all of your rights, where there is no sandbox
 # shellcheck source=examples/course/stages.sh
 source "$(dirname "${BASH_SOURCE[0]}")/stages.sh"
 
-folder='' seed='' out='' chosen=()
+folder='' seed='' out='' chosen=() wants_sandbox=true
 while (($#)); do
   case $1 in
-    --help) sed -n '2,6s/^# //p' "${BASH_SOURCE[0]}" && exit ;;
+    --help) show_help && exit ;;
+    --unconfined) wants_sandbox=false ;;
     --seed | --only | --out | --timeout)
       [[ -n ${2:-} ]] || refuse "$1 needs a value"
       case $1 in
@@ -35,11 +36,16 @@ done
 [[ -n $seed ]] || refuse "grade needs --seed N; choose one that the students have not seen"
 ((run_seconds > 0)) || refuse "--timeout must be at least 1"
 names=() numbers=()
+choose_whole_track() {
+  local number
+  for number in $(seq ${#stages[@]}); do is_given "$number" || numbers[number]=1; done
+}
 for name in "${chosen[@]}"; do
   if [[ $name == track ]]; then
-    for i in "${!stages[@]}"; do numbers[i + 1]=1; done
-  elif [[ $name =~ ^(stage-?)?([0-9]+)$ ]]; then
-    name=${BASH_REMATCH[2]} && require_stage "$name" && numbers[10#$name]=1
+    choose_whole_track
+  elif [[ $name =~ ^(stage-?)?([0-9]+(-[0-9]+)?)$ ]]; then
+    range=$(stages_in "${BASH_REMATCH[2]}")
+    for number in $range; do numbers[number]=1; done
   else
     require_exercise "$name" && names+=("$name")
   fi
@@ -51,34 +57,40 @@ results=${out%.csv}-results
 [[ ! -e $results || -f $results/.grades ]] || refuse "$results exists, and grade did not write it"
 
 students=()
-for student in "$(realpath "$folder")"/*/; do
+for student in "$(absolute "$folder")"/*/; do
   [[ $student == */__MACOSX/ || -f $student/.grades ]] || students+=("${student%/}")
 done
 ((${#students[@]})) || refuse "$folder holds no folders; each student needs one"
 
 # Quoted, and with ' before anything that a spreadsheet would run as a formula.
 csv_text() {
-  local text=$1
+  local text=$1 quote='"'
   [[ $text != [-=+@$'\t\r\n']* ]] || text="'$text"
-  printf '"%s"' "${text//\"/\"\"}"
+  printf '"%s"' "${text//$quote/$quote$quote}"
 }
 
-# The shallowest file of this name, in any case: a student may hand in files, answers/ or the whole course.
+# The shallowest file of this name, in any case: a student may hand in files, answers/ or the whole
+# course. The course's own solutions do not count, and nor do links, which might lead to them.
 find_answer() {
-  find -H "$1" -mindepth 1 -name __MACOSX -prune -o -xtype f -iname "$2" -printf '%d %P\0' \
-    2>/dev/null | LC_ALL=C sort -zn | sed -zn '1s/^[0-9]* //p' | tr -d '\0' || true
+  local path slashes
+  (cd "$1" && find . \( -name __MACOSX -o -path '*/examples/track' -o -path '*/examples/exercises' \) \
+    -prune -o -type f -iname "$2" -print0) 2>/dev/null | while IFS= read -r -d '' path; do
+    slashes=${path//[^\/]/}
+    [[ $path == *$'\n'* ]] || printf '%04d%s\n' "${#slashes}" "${path#./}"
+  done | LC_ALL=C sort | LC_ALL=C sed -n '1s/^....//p' || true
 }
 
 # With no --only, the track counts if anyone has handed in a part of it.
 if ((${#chosen[@]} == 0)); then
-  mapfile -t names < <(exercise_names)
-  for i in "${!stages[@]}"; do
-    [[ -n $(find_answer "$folder" "${stages[i]}.hpp") ]] || continue
-    for j in "${!stages[@]}"; do numbers[j + 1]=1; done
+  for name in $(exercise_names); do names+=("$name"); done
+  for name in "${stages[@]}"; do
+    for student in "${students[@]}"; do
+      [[ -z $(find_answer "$student" "$name.hpp") ]] || { choose_whole_track && break 2; }
+    done
   done
 fi
 
-json_text() { printf '"%s"' "$(printf %s "$1" | tr '\000-\037' ' ' | sed 's/[\\"]/\\&/g')"; }
+json_text() { printf '"%s"' "$(printf %s "$1" | tr '\000-\037' ' ' | LC_ALL=C sed 's/[\\"]/\\&/g')"; }
 
 # add_row NAME FILE HUNDREDTHS: for the student that is being graded.
 add_row() {
@@ -100,36 +112,63 @@ grade_exercise() {
   add_row "$1" "$file" "$([[ $status == passed ]] && echo 100 || echo 0)"
 }
 
-# grade_stages NAME FIRST_OWN "STAGE…" [PART WHOLE]: the student's files from FIRST_OWN on, and the
-# reference's before that. They earn PART / WHOLE of a point at most.
-grade_stages() {
-  local last=${3##* } files=() file='' i status=missing detail passed_checks=0 all_checks=1
-  for ((i = 1; i <= last; ++i)); do
-    if ((i < $2)) && has_track_solution; then
-      files+=("$track/solution/${stages[i - 1]}.hpp")
-    else
-      file=$(find_answer "$student" "${stages[i - 1]}.hpp") detail="there is no ${stages[i - 1]}.hpp"
-      [[ -n $file ]] || break
-      files+=("$student/$file")
+# Sets scores[N], in hundredths, with statuses[N] and details[N]. The stage is tried first on the
+# student's own earlier stages, as ./run stage does. So that one bug costs once, it is then tried with
+# the reference in place of those that fail, and last in place of them all. The best result counts.
+grade_stage() {
+  local number=$1 base i file files tried=''
+  [[ -z ${scores[number]:-} ]] || return 0
+  scores[number]=0 statuses[number]=missing details[number]="there is no ${stages[number - 1]}.hpp"
+  [[ -n ${handed_in[number]} ]] || return 0
+  for base in own working reference; do
+    files=()
+    for ((i = 1; i <= number; ++i)); do
+      file=${handed_in[i]:+$student/${handed_in[i]}}
+      if ((i < number)) && has_reference "$i"; then
+        [[ $base != working ]] || grade_stage "$i"
+        [[ $base == own || ($base == working && ${statuses[i]} == passed) ]] || file=''
+        file=${file:-$(reference_for "$i")}
+      fi
+      [[ -n $file ]] || { details[number]="it is built on ${stages[i - 1]}.hpp, which is missing" && return; }
+      files+=("$file")
+    done
+    [[ $tried != *"<${files[*]}>"* ]] || continue
+    tried+="<${files[*]}>"
+    try_stage "$seed" '' "${files[@]}"
+    local score=$((100 * passed_checks / all_checks))
+    [[ $base != own ]] || own_scores[number]=$score own_statuses[number]=$status own_details[number]=$detail
+    if [[ $base == own ]] || ((score > scores[number])); then
+      scores[number]=$score statuses[number]=$status details[number]=$detail
     fi
+    [[ $status != passed ]] || break
   done
-  ((${#files[@]} < last)) || try_stages "$seed" '' "$3" "${files[@]}"
-  add_row "$1" "$file" $((100 * passed_checks * ${4:-1} / (all_checks * ${5:-1})))
 }
 
-# Each stage stands on the reference's earlier ones, so that one bug costs once. Then all are the
-# student's own, as far as they go without a gap.
-grade_track() {
-  local number own=()
-  for number in "${!numbers[@]}"; do grade_stages "stage$number" "$number" "$number"; done
-  local all=("${!numbers[@]}")
-  ((${#all[@]} > 1)) || return 0
-  for ((number = 1; number <= all[-1]; ++number)); do
-    [[ -n $(find_answer "$student" "${stages[number - 1]}.hpp") ]] || break
-    [[ -z ${numbers[number]:-} ]] || own+=("$number")
+# The mean of the first tries, as far as the student's stages go without a gap.
+grade_whole_stack() {
+  local number sum=0 status=passed detail='' file=''
+  for number in "${!numbers[@]}"; do
+    if [[ $status == passed ]]; then
+      status=${own_statuses[number]:-missing} detail=${own_details[number]-${details[number]}}
+    fi
+    [[ -n ${own_scores[number]:-} ]] || break
+    sum=$((sum + own_scores[number])) file=${handed_in[number]}
   done
-  ((${#own[@]})) || own=("${all[@]}")
-  grade_stages 'whole stack' 1 "${own[*]}" "${#own[@]}" "${#all[@]}"
+  add_row 'whole stack' "$file" $((sum / ${#numbers[@]}))
+}
+
+grade_track() {
+  local number handed_in=() scores=() statuses=() details=() own_scores=() own_statuses=() own_details=()
+  ((${#numbers[@]})) || return 0
+  for number in $(seq ${#stages[@]}); do
+    handed_in[number]=$(find_answer "$student" "${stages[number - 1]}.hpp")
+  done
+  for number in "${!numbers[@]}"; do
+    grade_stage "$number"
+    status=${statuses[number]} detail=${details[number]}
+    add_row "stage$number" "${handed_in[number]}" "${scores[number]}"
+  done
+  ((${#numbers[@]} == 1)) || grade_whole_stack
 }
 
 grade_student() {
@@ -144,12 +183,18 @@ grade_student() {
   printf '%s of %d  %s\n' "${name%.00}" "${#tests[@]}" "${student##*/}"
 }
 
-say "this compiles and runs the students' code unconfined: it can do whatever your account can"
+if $wants_sandbox; then
+  command -v bwrap >/dev/null || "$root/run" install-only bubblewrap || true
+  start_confining "$root" "$build" "$scratch" "$(absolute "$folder")" ||
+    refuse "grade needs bubblewrap's sandbox, which does not work here; see docs/teaching.md#the-sandbox"
+else
+  say "this compiles and runs the students' code unconfined: it can do whatever your account can"
+fi
 ((${#names[@]} == 0)) || prepare_tools
-((${#numbers[@]} == 0)) || build_target check_stage
+((${#numbers[@]} == 0)) || prepare_checker "$(printf '%s\n' "${!numbers[@]}" | tail -n 1)"
 mkdir -p "$results" && : >"$results/.grades"
 # As many students at a time as there are cores.
-cores=$(nproc) graders=()
+cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) graders=()
 for i in "${!students[@]}"; do
   if ((${#graders[@]} == cores)); then
     wait "${graders[0]}"

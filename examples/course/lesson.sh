@@ -15,9 +15,9 @@ if [[ $# == 0 || $1 == --help ]]; then
   exit
 fi
 
-[[ $# == 1 && $1 =~ ^[0-9]{1,2}$ ]] || refuse "lesson takes one number, from 1 to ${#lessons[@]}"
+[[ $# == 1 && $1 =~ ^[0-9]{1,2}$ ]] || refuse "lesson takes one number; ./run lesson lists them"
 chosen=("$root/examples/lessons/$(printf %02d "$((10#$1))")"_*.cpp)
-((${#chosen[@]})) || refuse "there is no lesson $1; they go from 1 to ${#lessons[@]}"
+((${#chosen[@]})) || refuse "there is no lesson $1; ./run lesson lists them"
 name=$(basename "${chosen[0]}" .cpp)
 build_target "$name"
 printf 'Lesson %d. %s\nRead docs/lessons/%s.md beside examples/lessons/%s.cpp\n' \

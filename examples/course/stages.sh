@@ -1,34 +1,49 @@
 # shellcheck shell=bash
-# Compiles some stages of the track with the driver, and has another process check them.
+# Compiles some stages of the track with the driver, and has another process check the last.
 # shellcheck source=examples/course/answers.sh
 source "$(dirname "${BASH_SOURCE[0]}")/answers.sh"
 
-# try_stages SEED RUNS "STAGE…" FILE…: the files are stages 1, 2 and so on. Sets status, detail,
-# report, passed_checks and all_checks.
-# shellcheck disable=SC2034  # its callers read them
-try_stages() {
-  local seed=$1 runs=$2 wanted files=("${@:4}") work i code=0 level=-O1
-  read -ra wanted <<<"$3"
-  work=$(mktemp -d -p "$scratch")
-  report=$work/report passed_checks=0 all_checks=1
-  : >"$report"
-  for i in "${!files[@]}"; do
-    if [[ ! -r ${files[i]} ]]; then
-      status='unreadable' detail="there is no permission to read ${files[i]##*/}"
-      return
-    fi
-    { line_directive 1 "${files[i]}" && plain_text "${files[i]}"; } >"$work/${stages[i]}.hpp" || true
-  done
-  ((${#files[@]} < 10)) || level=-O3 # these train a GPT
-  try_compiling "$work" "$(<"$build/examples/track/compiler.txt")" -std=c++20 "$level" -Wall \
-    -Werror=return-type -D_GLIBCXX_ASSERTIONS -I. "-DSTAGE=${#files[@]}" \
-    "-DLAST_STAGE=\"${stages[${#files[@]} - 1]}.hpp\"" "$track/driver.cpp" -o driver || return 0
-
-  limited "$work" $((run_seconds * 200)) "$build/examples/track/check_stage" ./driver "$seed" \
-    "$run_seconds" . "$runs" "${wanted[@]}" >>"$report" || code=$?
-  if ((code != 0)); then
-    status='crashed' detail="the checks ended with status $code: $(tail -n 1 "$report")"
-  else
-    { read -r passed_checks && read -r all_checks && read -r status && read -r detail; } <"$work/verdict"
+# prepare_checker STAGE: sets `checker` to a program that can check every stage up to that one.
+# The first three need only the compiler, so a student can begin before anything is built.
+prepare_checker() {
+  local sources
+  if (($1 > 3)) || [[ -n ${CLEARHEAD_BUILT:-} ]]; then
+    build_target check_stage
+    checker=$build/examples/track/check_stage
+    return
   fi
+  checker=$build/check_arrays/$(cat "$root"/examples/course/*pp "$track"/checker/* | checksum)
+  [[ ! -x $checker ]] || return 0
+  mkdir -p "${checker%/*}"
+  sources=$(printf '#include "examples/%s.cpp"\n' course/{array,hints,process,student} \
+    track/checker/{array_checks,check_stage})
+  "$compiler" -std=c++20 -DARRAYS_ONLY "-I$root" -x c++ - -o "$checker-$$.exe" <<<"$sources" ||
+    refuse "$compiler cannot compile the checker, which needs C++20; set CXX to a newer compiler"
+  mv "$checker-$$.exe" "$checker"
+}
+
+# try_stage SEED RUN FILE…: the files are stages 1, 2 and so on. A stage that trains leaves its run
+# in the folder RUN, unless that is empty.
+try_stage() {
+  local seed=$1 run=$2 files=("${@:3}") i level=-O0
+  begin_attempt
+  # The stages are compiled as one text, so the headers by which they include each other are empty.
+  for i in "${!files[@]}"; do
+    admit "${files[i]}" || return 0
+    : >"$box/${stages[i]}.hpp"
+    line_directive 1 "${files[i]}" >>"$work/source"
+    plain_text "${files[i]}" | LC_ALL=C sed 's/^ *# *pragma  *once//' >>"$work/source" || true
+  done
+  mkdir "$box/track" "$box/course"
+  cp "$track"/{driver.cpp,requests.hpp,training.hpp} "$box/track"
+  cp "$root/examples/course/message.hpp" "$box/course"
+  { line_directive 1 driver && echo '#include "track/driver.cpp"'; } >>"$work/source"
+  ((${#files[@]} < 4)) || level=-O1  # these are given large inputs
+  ((${#files[@]} < 10)) || level=-O3 # these train a GPT
+  for_compiling "$box"
+  try_compiling "$compiler" -std=c++20 "$level" -Wall -Werror=return-type -D_GLIBCXX_ASSERTIONS \
+    "-DSTAGE=${#files[@]}" -o driver || return 0
+  for_running "$box"
+  try_checking "$checker" "${#files[@]}" "$seed" "$run_seconds" "$box" "$work/verdict" "$run" \
+    "${confined[@]}" ./driver
 }

@@ -87,6 +87,23 @@ inline void measure_heads(const Array& q, const Array& k, Numbers& max_logits, N
   entropies.insert(entropies.end(), entropy.begin(), entropy.end());
 }
 
+// Continues the prompt by one token for each of the "chances", which are uniform in [0, 1). The
+// model sees as many tokens as it did in training, and samples at a temperature of 0.5.
+inline Array generate(GPT& gpt, const Request& in) {
+  const int context = in["windows"].size(2) - 1;
+  Numbers text = numbers_of(in["prompt"]);
+  for (const double chance : numbers_of(in["chances"])) {
+    const int seen = std::min(context, static_cast<int>(text.size()));
+    const Tensor logits = forward(gpt, make_array({1, seen}, {text.end() - seen, text.end()}));
+    const Array last = slice(logits->value, 1, seen - 1, seen, 1);
+    const Numbers p = numbers_of(softmax(leaf(last * 2))->value);
+    size_t token = 0;
+    for (double total = p[0]; total <= chance && token + 1 < p.size();) total += p[++token];
+    text.push_back(static_cast<double>(token));
+  }
+  return list_of(text);
+}
+
 inline Message train_gpt(const Request& in) {
   GPT gpt = gpt_of(in);
   Numbers max_logits, entropies;
@@ -99,6 +116,9 @@ inline Message train_gpt(const Request& in) {
   const Array losses = losses_of(in, adam, [&](const Array& ids, const Array& next) {
     return cross_entropy(forward(gpt, ids), next);
   });
-  return {{"loss", losses}, {"max_logit", list_of(max_logits)}, {"entropy", list_of(entropies)}};
+  Message answer = {
+      {"loss", losses}, {"max_logit", list_of(max_logits)}, {"entropy", list_of(entropies)}};
+  answer["text"] = generate(gpt, in);
+  return answer;
 }
 #endif

@@ -1,6 +1,5 @@
-add_executable(course_tests
-  docs_test.cpp hints_test.cpp markdown.cpp ${PROJECT_SOURCE_DIR}/examples/course/hints.cpp)
-target_link_libraries(course_tests PRIVATE clearhead clearhead_test_main)
+add_executable(course_tests docs_test.cpp hints_test.cpp markdown.cpp)
+target_link_libraries(course_tests PRIVATE clearhead course_checker clearhead_test_main)
 target_compile_options(course_tests PRIVATE -O0)
 target_compile_definitions(course_tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS

@@ -12,7 +12,7 @@ for version in solved unsolved; do
   done
 done
 
-run 0 grade class --seed 2718
+grade class --seed 2718
 for name in "${names[@]}"; do
   has class/grades.csv "\"solved\",\"$name\",passed,1,"
   grep -qE "^\"unsolved\",\"$name\",(wrong|unwritten),0,.*(worst element|todo)" class/grades.csv ||

@@ -3,7 +3,7 @@
 # shellcheck source=examples/course/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../examples/course/common.sh"
 
-playground=$(mktemp -d --tmpdir "clearhead's \"é\", test XXXXXX")
+playground=$(mktemp -d "${TMPDIR:-/tmp}/clearhead's \"é\", test XXXXXX")
 trap 'rm -rf "$playground"' EXIT
 cd "$playground"
 export CLEARHEAD_ANSWERS=$playground/answers
@@ -19,3 +19,7 @@ run() {
 
 has() { grep -aqF -- "$2" "$1" || fail "$1 lacks '$2': $(cat "$1")"; }
 lacks() { ! grep -raF -- "$2" "$1" || fail "$1 has '$2'"; }
+
+# Some containers allow no sandbox. The tests then check all but what the sandbox prevents.
+has_sandbox() { bwrap --unshare-all --ro-bind / / --proc /proc true 2>/dev/null; }
+grade() { if has_sandbox; then run 0 grade "$@"; else run 0 grade "$@" --unconfined; fi; }

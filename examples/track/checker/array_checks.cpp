@@ -1,114 +1,218 @@
+// Each expected value is written here element by element, from its definition.
+#include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "examples/track/checker/checks.hpp"
 
 namespace track {
 namespace {
 
-Expected a_view_of(const Tensor& y) { return {{"y", y}, {"shares_storage", whole(1)}}; }
+using course::Array;
+using course::Index;
+using course::tabulate;
+using IndexPairs = std::vector<std::pair<Index, Index>>;
 
-void check_contiguous_strides(Trial& t) {
-  for (const ch::Shape& shape : Shapes{{3}, {2, 3}, {2, 3, 4}, {4, 1, 2, 3}, {}})
-    t.expect("contiguous_strides", {{"shape", wholes(shape)}},
-             {{"y", wholes(ch::zeros(shape).strides())}});
+struct ArrayTrial {
+  ArrayTrial(Trial& trial) : student(trial.student), generator(trial.seed) {}
+
+  Array random(const Index& shape) {  // between −1 and 1
+    return tabulate(shape, [&](const Index&) { return std::ldexp(generator() >> 11, -52) - 1; });
+  }
+
+  // A view with an offset and with gaps, whose first axis is the fastest.
+  Array strided(const Index& shape) {
+    Index strides;
+    int64_t stride = 3;
+    for (const int64_t size : shape) {
+      strides.push_back(stride);
+      stride = stride * size + 1;
+    }
+    return {random({stride + 2}).storage, shape, strides, 2};
+  }
+
+  void expect(const std::string& op, const course::Arrays& inputs,
+              const course::Expected& expected) {
+    student.compare(student.ask(op, inputs), expected);
+  }
+
+  course::Student& student;
+  std::mt19937_64 generator;
+};
+
+Array argument(const Index& shape, const Index& values) {
+  Array x = course::array_of(shape, course::Numbers(values.begin(), values.end()));
+  x.is_whole = true;
+  return x;
+}
+Array one(int64_t value) { return argument({}, {value}); }
+Array list(const Index& values) { return argument({std::ssize(values)}, values); }
+
+course::Expected a_view_of(const Array& y) { return {{"y", y}, {"shares_storage", one(1)}}; }
+
+// The position in an array of this shape that broadcasting reads for a position in a larger one.
+Index before_broadcasting(const Index& index, const Index& shape) {
+  Index own(index.end() - std::ssize(shape), index.end());
+  for (size_t axis = 0; axis < own.size(); ++axis) own[axis] %= shape[axis];
+  return own;
+}
+double stretched(const Array& x, const Index& index) {
+  return x[before_broadcasting(index, x.shape)];
 }
 
-void check_places(Trial& t) {
-  for (const ch::Shape& shape : Shapes{{2}, {2, 3}, {3, 2, 4}, {}}) {
-    for (const Tensor& x : {t.normal(shape), t.strided(shape)})
-      t.expect(
-          "places", {{"x", x}},
-          {{"y", ch::reshape(ch::arange(1000).as_strided(shape, x.strides(), x.offset()), {-1})}});
+struct Operands {
+  Index a, b, result;
+};
+
+void check_contiguous_strides(ArrayTrial t) {
+  for (const auto& [shape, strides] : IndexPairs{{{3}, {1}},
+                                                 {{2, 3}, {3, 1}},
+                                                 {{2, 3, 4}, {12, 4, 1}},
+                                                 {{4, 1, 2, 3}, {6, 6, 3, 1}},
+                                                 {{}, {}}})
+    t.expect("contiguous_strides", {{"shape", list(shape)}}, {{"y", list(strides)}});
+}
+
+void check_places(ArrayTrial t) {
+  for (const Index& shape : std::vector<Index>{{2}, {2, 3}, {3, 2, 4}, {}}) {
+    for (const Array& x : {t.random(shape), t.strided(shape)}) {
+      Index places;
+      course::for_each_index(shape, [&](const Index& i) { places.push_back(x.place_of(i)); });
+      t.expect("places", {{"x", x}}, {{"y", list(places)}});
+    }
   }
 }
 
-void check_transpose(Trial& t) {
-  for (const ch::Shape& shape : Shapes{{2, 3}, {2, 3, 4}}) {
-    const Tensor x = t.strided(shape);
-    for (const int64_t b : {1, -1})
-      t.expect("transpose", {{"x", x}, {"a", whole(0)}, {"b", whole(b)}},
-               a_view_of(ch::transpose(x, 0, b)));
+void check_transpose(ArrayTrial t) {
+  for (const Index& shape : std::vector<Index>{{2, 3}, {2, 3, 4}}) {
+    const Array x = t.strided(shape);
+    for (const int b : {1, -1}) {
+      const auto swapped = [&](Index i) {
+        std::swap(i[0], b == 1 ? i[1] : i.back());
+        return i;
+      };
+      t.expect("transpose", {{"x", x}, {"a", one(0)}, {"b", one(b)}},
+               a_view_of(tabulate(swapped(shape), [&](const Index& i) { return x[swapped(i)]; })));
+    }
   }
 }
 
-void check_slice(Trial& t) {
-  for (const ch::Shape& shape : Shapes{{6}, {2, 7}}) {
-    const Tensor x = t.strided(shape);
-    for (const int64_t step : {1, 2, 3})
+void check_slice(ArrayTrial t) {
+  for (Index shape : std::vector<Index>{{6}, {2, 7}}) {
+    const Array x = t.strided(shape);
+    for (const Index& kept : std::vector<Index>{{1, 2, 3, 4, 5}, {1, 3, 5}, {1, 4}}) {
+      shape.back() = std::ssize(kept);
+      const Array y = tabulate(shape, [&](Index i) {
+        i.back() = kept[i.back()];
+        return x[i];
+      });
       t.expect("slice",
                {{"x", x},
-                {"axis", whole(-1)},
-                {"start", whole(1)},
-                {"stop", whole(6)},
-                {"step", whole(step)}},
-               a_view_of(ch::slice(x, -1, 1, 6, step)));
+                {"axis", one(-1)},
+                {"start", one(1)},
+                {"stop", one(6)},
+                {"step", one(kept[1] - kept[0])}},
+               a_view_of(y));
+    }
   }
 }
 
-void check_reshape(Trial& t) {
-  for (const auto& [from, to] : ShapePairs{{{2, 3}, {6}}, {{2, 3, 4}, {4, 6}}}) {
-    const Tensor plain = ch::select(t.normal(ch::Shape{2}.followed_by(from)), 0, 1),
-                 odd = t.strided(from);
-    t.expect("reshape", {{"x", plain}, {"shape", wholes(to)}}, a_view_of(ch::reshape(plain, to)));
-    t.expect("reshape", {{"x", odd}, {"shape", wholes(to)}}, {{"y", ch::reshape(odd, to)}});
+void check_reshape(ArrayTrial t) {
+  for (const auto& [from, to] : IndexPairs{{{2, 3}, {6}}, {{2, 3, 4}, {4, 6}}}) {
+    const Array plain = {t.random({40}).storage, from, t.random(from).strides, 5};
+    const Array odd = t.strided(from);
+    t.expect("reshape", {{"x", plain}, {"shape", list(to)}},
+             a_view_of(course::array_of(to, plain.numbers())));
+    t.expect("reshape", {{"x", odd}, {"shape", list(to)}},
+             {{"y", course::array_of(to, odd.numbers())}});
   }
 }
 
-void check_broadcast_shapes(Trial& t) {
-  for (const auto& [a, b] :
-       ShapePairs{{{3}, {1}}, {{3}, {2, 3}}, {{3, 1}, {3}}, {{}, {2}}, {{4, 1, 2}, {3, 1}}})
-    t.expect("broadcast_shape", {{"a", wholes(a)}, {"b", wholes(b)}},
-             {{"throws", whole(0)}, {"y", wholes((ch::zeros(a) + ch::zeros(b)).shape())}});
-  t.expect("broadcast_shape", {{"a", wholes({2, 3})}, {"b", wholes({2})}}, {{"throws", whole(1)}});
+void check_broadcast_shapes(ArrayTrial t) {
+  for (const auto& [a, b, result] : std::vector<Operands>{{{3}, {1}, {3}},
+                                                          {{3}, {2, 3}, {2, 3}},
+                                                          {{3, 1}, {3}, {3, 3}},
+                                                          {{}, {2}, {2}},
+                                                          {{4, 1, 2}, {3, 1}, {4, 3, 2}}})
+    t.expect("broadcast_shape", {{"a", list(a)}, {"b", list(b)}},
+             {{"throws", one(0)}, {"y", list(result)}});
+  t.expect("broadcast_shape", {{"a", list({2, 3})}, {"b", list({2})}}, {{"throws", one(1)}});
 }
 
-void check_expand(Trial& t) {
+void check_expand(ArrayTrial t) {
   for (const auto& [from, to] :
-       ShapePairs{{{1}, {3}}, {{3}, {2, 3}}, {{3, 1}, {2, 3, 4}}, {{}, {2}}}) {
-    const Tensor x = t.strided(from);
-    t.expect("expand", {{"x", x}, {"shape", wholes(to)}}, a_view_of(ch::expand(x, to)));
+       IndexPairs{{{1}, {3}}, {{3}, {2, 3}}, {{3, 1}, {2, 3, 4}}, {{}, {2}}}) {
+    const Array x = t.strided(from);
+    t.expect("expand", {{"x", x}, {"shape", list(to)}},
+             a_view_of(tabulate(to, [&](const Index& i) { return stretched(x, i); })));
   }
 }
 
-void check_zip(Trial& t) {
-  for (const auto& [left, right] : ShapePairs{
-           {{2}, {2}}, {{2, 3}, {2, 3}}, {{3}, {2, 3}}, {{3, 1}, {3}}, {{2, 1, 4}, {3, 1}}}) {
-    const Tensor a = t.strided(left), b = t.normal(right);
-    t.expect("zip", {{"a", a}, {"b", b}}, {{"y", a - b}});
+void check_zip(ArrayTrial t) {
+  for (const Operands& shapes : std::vector<Operands>{{{2}, {2}, {2}},
+                                                      {{2, 3}, {2, 3}, {2, 3}},
+                                                      {{3}, {2, 3}, {2, 3}},
+                                                      {{3, 1}, {3}, {3, 3}},
+                                                      {{2, 1, 4}, {3, 1}, {2, 3, 4}}}) {
+    const Array a = t.strided(shapes.a), b = t.random(shapes.b);
+    const auto difference = [&](const Index& i) { return stretched(a, i) - stretched(b, i); };
+    t.expect("zip", {{"a", a}, {"b", b}}, {{"y", tabulate(shapes.result, difference)}});
   }
 }
 
-void check_sums(Trial& t) {
+void check_sums(ArrayTrial t) {
   for (const auto& [from, to] :
-       ShapePairs{{{3}, {}}, {{2, 3}, {3}}, {{2, 3}, {2, 1}}, {{2, 3, 4}, {3, 1}}}) {
-    const Tensor x = t.strided(from);
-    t.expect("sum_to", {{"x", x}, {"shape", wholes(to)}}, {{"y", ch::sum_to(x, to)}});
+       IndexPairs{{{3}, {}}, {{2, 3}, {3}}, {{2, 3}, {2, 1}}, {{2, 3, 4}, {3, 1}}}) {
+    const Array x = t.strided(from), y = tabulate(to, [](const Index&) { return 0; });
+    course::for_each_index(from, [&](const Index& i) {
+      y.storage->at(y.place_of(before_broadcasting(i, y.shape))) += x[i];
+    });
+    t.expect("sum_to", {{"x", x}, {"shape", list(to)}}, {{"y", y}});
   }
 }
 
-void check_maxima(Trial& t) {
-  const Tensor x = t.normal({2, 3}) - 1000;
-  t.expect("row_max", {{"x", x}}, {{"y", ch::amax(x, {1}, ch::keep_dims)}});
+void check_maxima(ArrayTrial t) {
+  const Array x = t.random({2, 3});
+  for (double& number : *x.storage) number -= 1000;
+  const auto largest = [&](const Index& i) {
+    return std::max({x[{i[0], 0}], x[{i[0], 1}], x[{i[0], 2}]});
+  };
+  t.expect("row_max", {{"x", x}}, {{"y", tabulate({2, 1}, largest)}});
 }
 
-void check_matrices(Trial& t) {
+// y[…, i, j] = Σ a[…, i, k] · b[…, k, j]
+void expect_product(ArrayTrial& t, const Array& a, const Array& b, const Index& shape) {
+  const Array y = tabulate(shape, [&](const Index& index) {
+    Index in_a = index, in_b = index;
+    double total = 0;
+    for (int64_t k = 0; k < a.shape.back(); ++k) {
+      in_a.back() = in_b[in_b.size() - 2] = k;
+      total += stretched(a, in_a) * stretched(b, in_b);
+    }
+    return total;
+  });
+  t.expect("matmul", {{"a", a}, {"b", b}}, {{"y", y}});
+}
+
+void check_matrices(ArrayTrial t) {
   for (const auto& [left, right] :
-       ShapePairs{{{1, 2}, {2, 1}}, {{2, 2}, {2, 2}}, {{2, 3}, {3, 4}}, {{17, 5}, {5, 33}}}) {
-    const Tensor a = t.normal(left), b = t.normal(right);
-    t.expect("matmul", {{"a", a}, {"b", b}}, {{"y", ch::matmul(a, b)}});
+       IndexPairs{{{1, 2}, {2, 1}}, {{2, 2}, {2, 2}}, {{2, 3}, {3, 4}}, {{17, 5}, {5, 33}}}) {
+    const Array a = t.random(left), b = t.random(right);
+    expect_product(t, a, b, {left[0], right[1]});
   }
 }
 
-void check_odd_strides(Trial& t) {
-  const Tensor a = t.strided({2, 3}), b = t.strided({3, 4});
-  t.expect("matmul", {{"a", a}, {"b", b}}, {{"y", ch::matmul(a, b)}});
+void check_odd_strides(ArrayTrial t) {
+  const Array a = t.strided({2, 3}), b = t.strided({3, 4});
+  expect_product(t, a, b, {2, 4});
 }
 
-void check_stacks(Trial& t) {
-  for (const auto& [left, right] :
-       ShapePairs{{{2, 1, 2}, {2, 2, 1}}, {{2, 3, 4}, {4, 2}}, {{2, 1, 3, 4}, {3, 4, 5}}}) {
-    const Tensor a = t.normal(left), b = t.strided(right);
-    t.expect("matmul", {{"a", a}, {"b", b}}, {{"y", ch::matmul(a, b)}});
+void check_stacks(ArrayTrial t) {
+  for (const Operands& shapes : std::vector<Operands>{{{2, 1, 2}, {2, 2, 1}, {2, 1, 1}},
+                                                      {{2, 3, 4}, {4, 2}, {2, 3, 2}},
+                                                      {{2, 1, 3, 4}, {3, 4, 5}, {2, 3, 3, 5}}}) {
+    const Array a = t.random(shapes.a), b = t.strided(shapes.b);
+    expect_product(t, a, b, shapes.result);
   }
 }
 

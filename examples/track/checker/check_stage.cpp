@@ -1,101 +1,72 @@
-// check_stage DRIVER SEED SECONDS SCRATCH RUNS STAGE…
+// check_stage STAGE SEED SECONDS FOLDER VERDICT RUN COMMAND…
 //
-// The report goes to standard output, and SCRATCH/verdict gets four lines: the checks passed, their
-// number, a status and a detail. A stage that trains leaves a run in RUNS, unless that is empty.
-#include <fstream>
+// COMMAND starts the driver, which is given its requests through files in FOLDER. The report goes
+// to standard output. A stage that trains leaves its run in RUN, unless that is empty.
+// With -DARRAYS_ONLY this program checks only stages 1 to 3, and needs no library.
+#include <cstdio>
+#include <optional>
 
 #include "examples/track/checker/checks.hpp"
 
 namespace track {
-
-Tensor whole(int64_t number) { return ch::full({}, static_cast<double>(number), ch::DType::i64); }
-
-Tensor wholes(const ch::Shape& numbers) {
-  return ch::index_tensor(std::vector<int64_t>(numbers.begin(), numbers.end()),
-                          {std::ssize(numbers)});
-}
-
-Tensor Trial::strided(const ch::Shape& shape) {
-  ch::Shape strides;
-  int64_t stride = 3;
-  for (const int64_t size : shape) {
-    strides = strides.followed_by({stride});
-    stride = stride * size + 1;
-  }
-  return normal({stride + 2}).as_strided(shape, strides, 2);
-}
-
-NamedTensors Trial::expect_gradients(const std::string& op, NamedTensors inputs,
-                                     const std::function<Tensor(NamedTensors&)>& f) {
-  NamedTensors leaves = inputs;
-  for (auto& [name, x] : leaves) {
-    if (ch::is_floating(x.dtype())) x = ch::clone(x).set_requires_grad();
-  }
-  const Tensor y = f(leaves);
-  inputs["dy"] = normal(y.shape());
-  ch::backward(y, {.cotangent = inputs["dy"]});
-  Expected expected = {{"y", y}};
-  for (const auto& [name, x] : leaves) {
-    if (x.requires_grad()) expected.emplace_back("d" + name, x.grad());
-  }
-  NamedTensors answer = student.ask(op, inputs);
-  student.compare(answer, expected);
-  return answer;
-}
-
 namespace {
+
+std::vector<Check> checks_of(int stage) {
+  std::vector<Check> checks = array_checks();
+#ifndef ARRAYS_ONLY
+  for (const std::vector<Check>& more : {gradient_checks(), training_checks()})
+    checks.insert(checks.end(), more.begin(), more.end());
+#endif
+  std::erase_if(checks, [&](const Check& check) { return check.stage != stage; });
+  if (checks.empty()) throw std::invalid_argument("this stage has no checks");
+  return checks;
+}
 
 std::optional<Fault> fault_in(const Check& check, Trial trial) {
   try {
     check.run(trial);
   } catch (const Fault& fault) {
-    fmt::print("  FAILED  {}\n", check.name);
+    std::printf("  FAILED  %s\n", check.name);
     for (const std::string& line : {fault.inputs, fault.detail}) {
-      if (!line.empty()) fmt::print("          {}\n", line);
+      if (!line.empty()) std::printf("          %s\n", line.c_str());
     }
-    for (const std::string& hint : {fault.hint, std::string(check.hint)}) {
-      if (!hint.empty() && fault.status != "unwritten") fmt::print("          hint: {}\n", hint);
-    }
+    if (fault.status != "unwritten")
+      std::printf("          hint: %s\n", fault.hint.empty() ? check.hint : fault.hint.c_str());
     return fault;
   }
-  fmt::print("  ok      {}\n", check.name);
+  std::printf("  ok      %s\n", check.name);
   return std::nullopt;
 }
 
-void check_stages(const std::vector<std::string>& words) {
-  const std::filesystem::path scratch = words[3], runs = words[4];
-  const Student student(words[0], scratch, std::stod(words[2]));
-  int passed = 0, total = 0;
-  std::optional<Fault> first;
-  for (auto stage = words.begin() + 5; stage != words.end(); ++stage) {
-    for (const std::vector<Check>& checks :
-         {array_checks(), gradient_checks(), training_checks()}) {
-      for (const Check& check : checks) {
-        if (check.stage != std::stoi(*stage)) continue;
-        const std::optional<Fault> fault =
-            fault_in(check, {student, ch::RandomKey(std::stoull(words[1])).fork(check.name),
-                             runs.empty() ? runs : runs / ("stage-" + *stage)});
-        ++total;
-        passed += fault ? 0 : 1;
-        if (fault && !first)
-          first = {fault->status, fmt::format("{}: {}", check.name, fault->detail)};
-      }
+void check_stage(const std::vector<std::string>& words) {
+  const course::Student student({words.begin() + 6, words.end()}, words[3], std::stod(words[2]));
+  const std::vector<Check> checks = checks_of(std::stoi(words[0]));
+  Fault verdict = {"passed", ""};
+  int passed = 0;
+  for (const Check& check : checks) {
+    const auto fault = fault_in(check, {student, std::stoull(words[1]), check.name, words[5]});
+    if (!fault) {
+      ++passed;
+      continue;
+    }
+    if (verdict.detail.empty()) verdict = {fault->status, check.name + (": " + fault->detail)};
+    if (check.is_required) {
+      std::puts("          The stage earns nothing until this check passes.");
+      passed = 0;
+      break;
     }
   }
-  const Fault verdict = first.value_or(Fault{"passed", ""});
-  std::ofstream(scratch / "verdict")
-      << fmt::format("{}\n{}\n{}\n{}\n", passed, total, verdict.status, verdict.detail);
+  course::write_verdict(words[4], verdict, passed, static_cast<int>(checks.size()));
 }
 
 }  // namespace
 }  // namespace track
 
 int main(int argc, char** argv) try {
-  ch::require(argc > 6, "needs DRIVER SEED SECONDS SCRATCH RUNS STAGE…");
-  static_cast<void>(std::setvbuf(stdout, nullptr, _IOLBF, 0));
-  ch::set_thread_count(1);
-  track::check_stages({argv + 1, argv + argc});
+  if (argc < 8) throw std::invalid_argument("needs STAGE SEED SECONDS FOLDER VERDICT RUN COMMAND");
+  static_cast<void>(std::setvbuf(stdout, nullptr, _IONBF, 0));
+  track::check_stage({argv + 1, argv + argc});
 } catch (const std::exception& error) {
-  fmt::print(stderr, "check_stage: {}\n", error.what());
+  std::fprintf(stderr, "check_stage: %s\n", error.what());
   return 1;
 }

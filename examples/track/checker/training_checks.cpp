@@ -1,11 +1,15 @@
-#include <cmath>
+#include <fmt/ranges.h>
 
-#include "examples/track/checker/checks.hpp"
+#include <cmath>
+#include <fstream>
+
+#include "examples/track/checker/tensor_trial.hpp"
 
 namespace track {
 namespace {
 
 constexpr int64_t letters = 128;  // the stories are ASCII
+constexpr int64_t context = 24;
 
 NamedTensors request_for(const ch::GPT& model, int64_t tile) {
   NamedTensors request = model.weights();
@@ -16,7 +20,7 @@ NamedTensors request_for(const ch::GPT& model, int64_t tile) {
   return request;
 }
 
-void check_gpt(Trial& t, int64_t layers, ch::QKNormForm form, int64_t tile) {
+void check_gpt(TensorTrial& t, int64_t layers, ch::QKNormForm form, int64_t tile) {
   const ch::GPT model(
       {.vocabulary = 7, .layers = layers, .width = 8, .heads = 2, .mlp = 5, .qk_norm = form});
   model.to(ch::DType::f64);
@@ -49,27 +53,27 @@ void check_gpt(Trial& t, int64_t layers, ch::QKNormForm form, int64_t tile) {
 }
 
 // Rounding grows as training goes on, so only the first steps are held to our own.
-NamedTensors train_both(Trial& t, const std::string& op, NamedTensors request,
+NamedTensors train_both(TensorTrial& t, const std::string& op, NamedTensors request,
                         const ch::CosineSchedule& schedule, const ch::Parameters& parameters,
                         const std::function<Tensor(const Tensor& windows)>& loss_of) {
-  const ch::Corpus corpus(ch::generate_stories(), 24);
+  const std::string text = ch::generate_stories();
   ch::Tensors batches, ours;
   std::vector<double> rates;
   for (int64_t step = 0; step < schedule.steps; ++step) {
-    batches.push_back(corpus.training_batch(8, t.key.below(1 << 30, 0), step));
+    batches.push_back(ch::random_sequences(text, 8, context + 1, t.key.fork("batch").fork(step)));
     rates.push_back(schedule.rate(step));
   }
   request.insert({{"windows", ch::stack(batches)},
                   {"rates", ch::tensor(rates, {schedule.steps}, ch::DType::f64)}});
-  NamedTensors answer = t.student.ask(op, request, 12);
-  t.student.require(answer.contains("loss") && answer["loss"].numel() == schedule.steps,
+  NamedTensors answer = t.ask(op, request, {.patience = 12});
+  t.student.require(answer.contains("loss") && answer["loss"].shape() == ch::Shape{schedule.steps},
                     "it gave no losses");
 
   ch::AdamW optimizer(parameters);
   for (int64_t step = 0; step < 3; ++step) {
     const Tensor loss = loss_of(batches[step]);
     const std::string name = fmt::format("the loss of step {}", step + 1);
-    t.student.compare({{name, ch::select(answer["loss"], 0, step)}}, {{name, loss}});
+    t.compare({{name, ch::select(answer["loss"], 0, step)}}, {{name, loss}});
     optimizer.zero_grad();
     ch::backward(loss);
     optimizer.set_rate(rates[step]);
@@ -79,39 +83,65 @@ NamedTensors train_both(Trial& t, const std::string& op, NamedTensors request,
   return answer;
 }
 
-// Each metric has the steps as its first axis.
-void write_run(const std::filesystem::path& folder, const NamedTensors& metrics,
-               const std::map<std::string, ch::RunLog::Setting>& settings) {
+// A number or nested lists, in which JSON has null for what is not finite.
+std::string json_of(const Tensor& x) {
+  if (x.rank() == 0) return std::isfinite(x.item()) ? fmt::format("{}", x.item()) : "null";
+  std::vector<std::string> rows(x.size(0));
+  for (int64_t i = 0; i < x.size(0); ++i) rows[i] = json_of(ch::select(x, 0, i));
+  return fmt::format("[{}]", fmt::join(rows, ", "));
+}
+
+// Writes the files of docs/files.md, for ./run report. Each metric has the steps as its first axis.
+void write_run(const std::filesystem::path& folder, const NamedTensors& run,
+               const std::string& settings) {
   if (folder.empty()) return;
-  for (const char* ours : {"run.json", "metrics.jsonl", "summary.json", "report.html"})
-    std::filesystem::remove(folder / ours);
-  ch::RunLog log(folder, settings);
-  for (int64_t step = 0; step < metrics.at("loss").size(0); ++step) {
-    std::map<std::string, ch::RunLog::Value> line;
-    for (const auto& [name, values] : metrics) {
-      if (values.rank() > 0) line.emplace(name, ch::select(values, 0, step));
+  const int64_t steps = run.at("loss").size(0);
+  std::string lines;
+  for (int64_t step = 0; step < steps; ++step) {
+    lines += fmt::format(R"({{"step": {})", step + 1);
+    for (const char* name : {"lr", "loss", "max_logit", "entropy"}) {
+      if (run.contains(name))
+        lines += fmt::format(R"(, "{}": {})", name, json_of(ch::select(run.at(name), 0, step)));
     }
-    log.add(step + 1, line);
+    lines += "}\n";
   }
-  log.finish();
-  fmt::print("          Your run is drawn in {}\n", (folder / "report.html").string());
+  std::filesystem::create_directories(folder);
+  for (const char* stale : {"report.html", "summary.json"}) std::filesystem::remove(folder / stale);
+  const auto write = [&](const char* name, const std::string& text) {
+    ch::require((std::ofstream(folder / name) << text << std::flush).good(), "cannot write in {}",
+                folder.string());
+  };
+  write("run.json", fmt::format(R"({{"format": 2, {}}})", settings));
+  write("metrics.jsonl", lines);
 }
 
 Tensor last_tenth(const Tensor& x) { return ch::slice(x, 0, x.size(0) * 9 / 10, x.size(0)); }
+
+// On one line, and with ? for a character that a terminal cannot show.
+std::string printable(const Tensor& ids) {
+  std::string text;
+  for (const double id : ids.to_vector())
+    text += id == '\n' ? ' ' : id >= ' ' && id <= '~' ? static_cast<char>(id) : '?';
+  return text;
+}
 
 struct Ending {
   double loss, max_logit;
 };
 
-Ending train_gpt(Trial& t, ch::QKNormForm form, int64_t tile) {
+// The student's GPT trains, and then continues a prompt.
+Ending train_gpt(TensorTrial& t, ch::QKNormForm form, int64_t tile) {
   const ch::GPT model(
       {.vocabulary = letters, .layers = 2, .width = 32, .heads = 2, .mlp = 32, .qk_norm = form},
       t.key.below(1 << 30, 1));
   model.to(ch::DType::f64);
   NamedTensors request = request_for(model, tile);
-  std::erase_if(request, [](const auto& entry) {
-    return entry.first.ends_with("_gain");
-  });  // the student's own
+  // The student's add_qk_norm must make the gains.
+  std::erase_if(request, [](const auto& entry) { return entry.first.ends_with("_gain"); });
+  std::vector<double> chances(64);
+  for (size_t i = 0; i < chances.size(); ++i) chances[i] = t.key.fork("text").uniform(i);
+  request.insert({{"prompt", wholes({'B', 'e', 'n', ' '})},
+                  {"chances", ch::tensor(chances, {std::ssize(chances)}, ch::DType::f64)}});
   const ch::CosineSchedule schedule = {.peak = 0.1, .steps = 250, .warmup = 100};
   NamedTensors run = train_both(t, "train_gpt", request, schedule, model.parameters(),
                                 [&](const Tensor& windows) { return model.loss(windows); });
@@ -120,30 +150,38 @@ Ending train_gpt(Trial& t, ch::QKNormForm form, int64_t tile) {
                       "each block must call gpt.attend once");
     run[name] = ch::reshape(run[name], {schedule.steps, 2, 2});
   }
+  t.student.require(run.contains("text"), "it wrote no text");
   const Ending ending = {ch::mean(last_tenth(run["loss"])).item(),
                          ch::amax(last_tenth(run["max_logit"])).item()};
   fmt::print(
-      "          At the rate {}, your GPT ends with a loss of {:.2f}, logits up to {:.0f}, and an "
-      "entropy of {:.2f}.\n",
-      schedule.peak, ending.loss, ending.max_logit, ch::mean(last_tenth(run["entropy"])).item());
-  write_run(t.run_folder, run,
-            {{"layers", 2}, {"lr", schedule.peak}, {"qk_norm", ch::name_of(form)}});
+      "          {} QK-Norm, at the learning rate {}, your GPT ends with a loss of {:.2f},\n"
+      "          logits up to {:.0f} and an entropy of {:.2f}. It writes:\n            {}\n",
+      form == ch::QKNormForm::none ? "Without" : "With", schedule.peak, ending.loss,
+      ending.max_logit, ch::mean(last_tenth(run["entropy"])).item(), printable(run["text"]));
+  write_run(
+      t.run_folder, run,
+      fmt::format(R"("layers": 2, "lr": {}, "qk_norm": "{}")", schedule.peak, ch::name_of(form)));
   return ending;
 }
 
-void require_saved(Trial& t, int64_t tile) {
-  const Ending ending = train_gpt(t, ch::QKNormForm::rms, tile);
-  t.student.require(ending.max_logit < 200 && ending.loss < 1.2,
-                    "the logits should stay under 200, and the loss end under 1.2");
+void require_collapsed(TensorTrial& t, int64_t tile) {
+  t.student.require(train_gpt(t, ch::QKNormForm::none, tile).max_logit > 500,
+                    "without QK-Norm, the logits should pass 500");
 }
 
-void check_adamw(Trial& t, const std::vector<double>& scales, double decay) {
+void require_saved(TensorTrial& t, int64_t tile) {
+  const Ending ending = train_gpt(t, ch::QKNormForm::rms, tile);
+  t.student.require(ending.max_logit < 200 && ending.loss < 1.2,
+                    "with QK-Norm, the logits should stay under 200, and the loss end under 1.2");
+}
+
+void check_adamw(TensorTrial& t, const std::vector<double>& scales, double decay) {
   const Tensor matrix = t.normal({1, 2}), vector = t.normal({2});
-  const NamedTensors answer = t.student.ask(
-      "adamw", {{"matrix", matrix},
-                {"vector", vector},
-                {"decay", ch::full({}, decay, ch::DType::f64)},
-                {"scales", ch::tensor(scales, {std::ssize(scales)}, ch::DType::f64)}});
+  const NamedTensors answer =
+      t.ask("adamw", {{"matrix", matrix},
+                      {"vector", vector},
+                      {"decay", ch::full({}, decay, ch::DType::f64)},
+                      {"scales", ch::tensor(scales, {std::ssize(scales)}, ch::DType::f64)}});
   ch::AdamW optimizer({matrix.set_requires_grad(), vector.set_requires_grad()},
                       {.rate = 0.1, .weight_decay = decay});
   for (const double scale : scales) {
@@ -151,21 +189,21 @@ void check_adamw(Trial& t, const std::vector<double>& scales, double decay) {
     ch::backward((ch::sum(matrix * matrix) + ch::sum(vector * vector)) * (scale / 2));
     optimizer.step();
   }
-  t.student.compare(answer, {{"matrix", matrix}, {"vector", vector}});
+  t.compare(answer, {{"matrix", matrix}, {"vector", vector}});
 }
 
-void check_the_first_step(Trial& t) {
+void check_the_first_step(TensorTrial t) {
   for (const double scale : {1.0, 1e-8}) check_adamw(t, {scale}, 0);
 }
 
-void check_later_steps(Trial& t) {
+void check_later_steps(TensorTrial t) {
   check_adamw(t, {1, -3}, 0);
   check_adamw(t, {1, 100, 0, -0.01, 2}, 0);
 }
 
-void check_weight_decay(Trial& t) { check_adamw(t, {1, 2}, 0.5); }
+void check_weight_decay(TensorTrial t) { check_adamw(t, {1, 2}, 0.5); }
 
-void check_a_bigram_model_learns(Trial& t) {
+void check_a_bigram_model_learns(TensorTrial t) {
   const Tensor table = (t.normal({letters, letters}) / 100).set_requires_grad();
   const NamedTensors run =
       train_both(t, "train_bigram", {{"table", table}}, {.peak = 0.3, .steps = 100}, {table},
@@ -175,24 +213,21 @@ void check_a_bigram_model_learns(Trial& t) {
                  });
   const double loss = ch::mean(last_tenth(run.at("loss"))).item();
   fmt::print("          Your bigram model ends with a loss of {:.2f}.\n", loss);
-  write_run(t.run_folder, run, {});
+  write_run(t.run_folder, {{"loss", run.at("loss")}, {"lr", run.at("lr")}}, R"("lr": 0.3)");
   t.student.require(loss < 2, "the loss should end under 2");
 }
 
-void check_one_block(Trial& t) { check_gpt(t, 1, ch::QKNormForm::none, 0); }
+void check_one_block(TensorTrial t) { check_gpt(t, 1, ch::QKNormForm::none, 0); }
 
-void check_three_blocks(Trial& t) { check_gpt(t, 3, ch::QKNormForm::none, 0); }
+void check_three_blocks(TensorTrial t) { check_gpt(t, 3, ch::QKNormForm::none, 0); }
 
-void check_it_collapses(Trial& t) {
-  t.student.require(train_gpt(t, ch::QKNormForm::none, 0).max_logit > 500,
-                    "the logits should pass 500");
-}
+void check_it_collapses(TensorTrial t) { require_collapsed(t, 0); }
 
-void check_a_gpt_with_qk_norm(Trial& t) {
+void check_a_gpt_with_qk_norm(TensorTrial t) {
   for (const int64_t layers : {1, 2}) check_gpt(t, layers, ch::QKNormForm::rms, 0);
 }
 
-void check_the_bound(Trial& t) {
+void check_the_bound(TensorTrial t) {
   const ch::GPT model({.layers = 1, .width = 4, .heads = 1});
   model.to(ch::DType::f64);
   const NamedTensors weights = model.weights();
@@ -206,11 +241,15 @@ void check_the_bound(Trial& t) {
   }
 }
 
-void check_it_is_saved(Trial& t) { require_saved(t, 0); }
+void check_it_is_saved(TensorTrial t) { require_saved(t, 0); }
 
-void check_tiles_in_the_gpt(Trial& t) { check_gpt(t, 2, ch::QKNormForm::rms, 3); }
+void check_tiles_in_the_gpt(TensorTrial t) { check_gpt(t, 2, ch::QKNormForm::rms, 3); }
 
-void check_it_trains_with_tiles(Trial& t) { require_saved(t, 12); }
+// The track ends with the two models' texts, one above the other.
+void check_it_trains_with_tiles(TensorTrial t) {
+  require_collapsed(t, 12);
+  require_saved(t, 12);
+}
 
 }  // namespace
 
