@@ -104,6 +104,97 @@ Figure attention_weights() {
   return d.figure;
 }
 
+// The demo's model with QK-Norm, trained on stories such as "Ada wrote 48213. Ben typed 48213."
+void train_to_copy(const GPT& model) {
+  const std::string text = generate_copying_stories();
+  const CosineSchedule schedule = {.peak = 0.03, .steps = 300, .warmup = 50};
+  AdamW optimizer(model.parameters());
+  for (int64_t step = 0; step < schedule.steps; ++step) {
+    optimizer.zero_grad();
+    backward(model.loss(random_sequences(text, 32, 41, RandomKey(step))));
+    optimizer.clip_grad_norm(1);
+    optimizer.set_rate(schedule.rate(step));
+    optimizer.step();
+  }
+}
+
+Figure trained_attention() {
+  const GPT model({.layers = 1, .width = 128, .heads = 8, .mlp = 64});
+  train_to_copy(model);
+  const std::string text = "Ada wrote 48213. Ben typed 48213";
+  const int64_t length = std::ssize(text), first_query = length - 6;
+  Pass pass{.patterns = true};
+  const Tensor logits = model.forward(
+      index_tensor(std::vector<int64_t>(text.begin(), text.end()), {1, length}), pass);
+  const std::vector<int64_t> predicted = argmax(select(logits, 0, 0), 1).to_indices();
+  const Tensor heads = reshape(pass.metric("patterns"), {-1, length, length});
+  const Tensor copying = slice(slice(heads, 1, first_query, length - 1), 2, 10, 15);
+  const int64_t head = argmax(sum(copying, {1, 2}), 0).to_indices()[0];
+  const std::vector<double> weights = select(heads, 0, head).to_vector();
+
+  Diagram d("trained", "Where one head of a trained model looks", 186);
+  constexpr double left = 42, top = 66, width = 11, height = 22;
+  const auto letter = [](int64_t id) { return id == ' ' ? "·" : std::string(1, char(id)); };
+  d.svg.text(left, 38, "keys →");
+  d.svg.text(4, top - 10, "query");
+  d.svg.text(438, top - 10, "output", "end");
+  for (int64_t key = 0; key < length - 1; ++key)
+    d.svg.text(left + (key + 0.5) * width, top - 10, letter(text[key]), "middle");
+  for (int64_t query = first_query; query < length - 1; ++query) {
+    const double y = top + (query - first_query) * height;
+    d.svg.text(20, y + height / 2, letter(text[query]), "middle");
+    for (int64_t key = 0; key <= query; ++key)
+      d.box({left + key * width, y, width, height}, "", 2 * weights[query * length + key]);
+    d.svg.text(418, y + height / 2, letter(predicted[query]), "middle");
+  }
+  return d.figure;
+}
+
+// One query and three keys in a plane, and the weights that they give.
+void draw_head(Diagram& d, double left, const std::string& label, const Tensor& q_and_keys) {
+  constexpr double unit = 17, top = 262;
+  const double middle = left + 70;
+  d.svg.text(middle, 152, label, "middle");
+  const std::vector<double> at = q_and_keys.to_vector();
+  const std::array names = {"q", "k₁", "k₂", "k₃"};
+  for (size_t i = 0; i < names.size(); ++i) {
+    const double x = unit * at[2 * i], y = unit * at[2 * i + 1], beyond = 1 + 9 / std::hypot(x, y);
+    d.arrow(middle, top - 14, middle + x, top - 14 - y);
+    d.svg.text(middle + x * beyond, top - 14 - y * beyond, names[i], "middle");
+  }
+  const Tensor logits =
+      matmul(slice(q_and_keys, 0, 1, 4), transpose(slice(q_and_keys, 0, 0, 1), 0, 1)) /
+      std::sqrt(2);
+  const std::vector<double> s = logits.to_vector(), p = softmax(reshape(logits, {3})).to_vector();
+  for (size_t i = 0; i < 3; ++i) {
+    d.box({left + 13 + 38.0 * i, top, 38, 22}, fmt::format("{:.1f}", s[i]), 0);
+    d.box({left + 13 + 38.0 * i, top + 22, 38, 22}, fmt::format("{:.2f}", p[i]), p[i]);
+  }
+}
+
+Figure qk_norm_mechanism() {
+  Diagram d("mechanism", "QK-Norm keeps the angles, and drops the lengths", 316);
+  d.box({8, 70, 24, 24}, "x", 0);
+  for (const auto& [top, name] : {std::pair(44.0, "q"), std::pair(96.0, "k")}) {
+    d.arrow(32, 82, 54, top + 12);
+    d.box({54, top, 60, 24}, fmt::format("{0} = W{0} x", name), 0.2);
+    d.arrow(114, top + 12, 132, top + 12);
+    d.box({132, top, 104, 24}, "RMSNorm, gain", 1);
+    d.arrow(236, top + 12, 254, top + 12);
+    d.box({254, top, 46, 24}, "RoPE", 0.2);
+    d.arrow(300, top + 12, 322, 82);
+  }
+  d.box({322, 70, 112, 24}, "softmax(q · k / √d)", 0.2);
+
+  const Tensor vectors = tensor({0.3, 1.4, 1.2, 1.0, -0.7, 1.0, -1.4, 0.1}, {4, 2}, DType::f64);
+  draw_head(d, 38, "at the start", vectors);
+  draw_head(d, 172, "three times as long", 3 * vectors);
+  draw_head(d, 306, "those, with QK-Norm", rms_norm(3 * vectors, {}));
+  d.svg.text(4, 273, "logits");
+  d.svg.text(4, 295, "weights");
+  return d.figure;
+}
+
 Figure tiles() {
   Diagram d("tiles", "The logits, one tile at a time", 176);
   d.svg.text(70, 42, "keys →");
@@ -195,9 +286,17 @@ Figure shuffles() {
 }  // namespace
 
 Figures lesson_diagrams() {
-  return {strides(),           graph(),     jacobian_of_a_product(),
-          attention_weights(), tiles(),     block(),
-          shared_keys(),       registers(), shuffles()};
+  return {strides(),
+          graph(),
+          jacobian_of_a_product(),
+          attention_weights(),
+          tiles(),
+          block(),
+          shared_keys(),
+          registers(),
+          shuffles(),
+          trained_attention(),
+          qk_norm_mechanism()};
 }
 
 }  // namespace clearhead::charts
