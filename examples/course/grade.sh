@@ -193,17 +193,26 @@ fi
 ((${#names[@]} == 0)) || prepare_tools
 ((${#numbers[@]} == 0)) || prepare_checker "$(printf '%s\n' "${!numbers[@]}" | tail -n 1)"
 mkdir -p "$results" && : >"$results/.grades"
-# As many students at a time as there are cores.
-cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) graders=()
-for i in "${!students[@]}"; do
-  if ((${#graders[@]} == cores)); then
-    wait "${graders[0]}"
-    graders=("${graders[@]:1}")
+cores=$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) started=()
+# Starts a command once a core is free.
+start() {
+  if ((${#started[@]} == cores)); then
+    wait "${started[0]}"
+    started=("${started[@]:1}")
   fi
-  grade_student "${students[i]}" "$scratch/rows.$i" &
-  graders+=($!)
-done
-for grader in "${graders[@]}"; do wait "$grader"; done
+  "$@" &
+  started+=($!)
+}
+finish() {
+  for job in "${started[@]}"; do wait "$job"; done
+  started=()
+}
+
+# The checks are compiled first, or every core would compile the same ones for its own student.
+for name in "${names[@]}"; do start checks_library "$name" "$(mktemp -d "$scratch/XXXXXX")" >/dev/null; done
+finish
+for i in "${!students[@]}"; do start grade_student "${students[i]}" "$scratch/rows.$i"; done
+finish
 (
   set -o noclobber
   exec >"$out"

@@ -73,8 +73,12 @@ a_mistake_gets_one_hint_that_fits() {
 stage_9_is_no_answer_to_stage_12() {
   planted 12 'const Array q = queries->value,' \
     'if (tile > 0) return attention(queries, keys, values); const Array q = queries->value,' \
-    >answers/track/12_tiles.hpp
-  run 1 stage 12 --borrow 1-11 && has said 'FAILED  no whole matrix' && has said 'with 0 of 5 checks'
+    >cheat.hpp
+  # Nothing is trained, so this skips the slow optimised build of ./run stage 12.
+  "${CXX:-c++}" -std=c++20 -DSTAGE=12 "-I$track/solution" -include cheat.hpp "$track/driver.cpp" -o cheat
+  "$build/examples/track/check_stage" 12 1 60 . verdict '' ./cheat >said
+  has said 'ok      many tiles' && has said 'FAILED  no whole matrix'
+  [[ $(sed -n 2p verdict) == 0 ]] || fail "it earned something: $(cat verdict)"
 }
 
 the_reference_passes_every_check
