@@ -33,7 +33,7 @@ out=$(absolute "$folder")
 parts=()
 for part in .ci .clang-format .clang-tidy .gitattributes .gitignore CMakeLists.txt CMakePresets.json LICENSE \
   README.md CHANGELOG.md CONTRIBUTING.md environment.yml pyproject.toml clearhead.hpp core.hpp mkdocs.yml run \
-  autograd bench cmake cuda docs examples lab nn playground site tensor tests; do
+  autograd bench cmake cuda docs examples lab nn playground python site tensor tests; do
   [[ $out/ != "$(absolute "$root/$part")"/* ]] || refuse "the handout cannot go inside $part/"
   [[ ! -e $root/$part ]] || parts+=("$part")
 done

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <charconv>
 #include <map>
 
 #include "lab/foreign/table.hpp"
+#include "lab/support/number.hpp"
 
 namespace clearhead::foreign {
 namespace {
@@ -99,10 +99,7 @@ std::vector<Table> split_by_run(const Table& chart, const std::string& axis) {
 std::optional<double> number_in_text(std::string_view text) {
   if (text.starts_with("tensor(")) text = text.substr(7, text.find_first_of(",)") - 7);
   if (text.starts_with('+')) text.remove_prefix(1);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return number;
+  return parse_double(std::string(text));
 }
 
 std::vector<Table> tables_in_csv(std::string_view text) {

@@ -81,7 +81,8 @@ colab() {
   local tools=$work/colab-tools
   [[ -f $tools/bin/nvcc ]] || micromamba create --yes --prefix "$tools" --channel conda-forge \
     gxx_linux-64=11 cmake=3.22 cuda-version=12.8 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static \
-    libcublas-dev fmt=8.1 nlohmann_json=3.10 cli11 icu=70 oniguruma zlib zstd xz bzip2 >/dev/null
+    libcublas-dev fmt=8.1 nlohmann_json=3.10 cli11 icu=70 oniguruma zlib zstd xz bzip2 \
+    libpng libjpeg-turbo libexif >/dev/null
   export PATH=$tools/bin:$PATH
   local options=("-DCMAKE_CXX_COMPILER=$tools/bin/x86_64-conda-linux-gnu-g++" "${one_target[@]}"
     "-DCMAKE_PREFIX_PATH=$tools;$tools/targets/x86_64-linux" "-DCUDAToolkit_ROOT=$tools"

@@ -5,7 +5,7 @@ find_package(Python3 COMPONENTS Interpreter)
 
 set(ptx ${CMAKE_CURRENT_BINARY_DIR}/kernels.ptx)
 add_custom_command(OUTPUT ${ptx}
-  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -O2 -arch=compute_80 -lineinfo
+  COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -ccbin ${CLEARHEAD_CUDA_HOST_COMPILER} -std=c++20 -O2 -arch=compute_80 -lineinfo
     -I${PROJECT_SOURCE_DIR} -MD -MF kernels.d -ptx ${PROJECT_BINARY_DIR}/cuda/kernels.cu -o ${ptx}
   DEPFILE kernels.d VERBATIM)
 add_custom_target(clearhead_ptx DEPENDS ${ptx})
