@@ -36,7 +36,7 @@ struct CheckpointReader {
     for (const fs::path& place : places) {
       std::vector<NamedModel> models = checkpoints_in(place);
       const bool has_own =
-          fs::exists(place / "config.json") || fs::exists(place / "model/config.json");
+          fs::exists(place / "config.json") || fs::exists(place / "model/model.safetensors");
       if (has_own && (models.empty() || models.back().step < last_step))
         models.push_back({place, find_model(place), last_step});
       if (!models.empty()) return models;

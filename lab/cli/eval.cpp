@@ -40,6 +40,7 @@ class Evaluator {
         text_setting("context", lengths_, "N,N...",
                      "Sequence lengths, with a row of results for each (default: the run's, or the "
                      "model's up to 2,048)")};
+    table.back().takes_commas = true;
     append(table,
            reading_settings(encoding_, options_.format, options_.text_field, options_.token_type));
     append(table, language_settings(source_lang_, target_lang_));
@@ -58,7 +59,9 @@ class Evaluator {
     const std::vector<Json> rows = evaluate(named);
     std::vector<std::string> data;
     for (const std::string& path : data_) data.push_back(fs::absolute(path).lexically_normal());
-    if (holds_run(named) && rows[0].contains("context") && !rows[0].contains("flags"))
+    const bool is_as_trained =
+        !rows[0].contains("flags") && source_.dtype == Precision::f32 && source_.tokenizer.empty();
+    if (holds_run(named) && rows[0].contains("context") && is_as_trained)
       if_writable([&] { record_evaluation(named, data, rows); });
     return rows;
   }
@@ -229,18 +232,21 @@ std::vector<Json> rows_of_sweep(Evaluator& evaluator) {
 }
 
 void print_rows(const std::vector<Json>& rows) {
-  std::vector<std::string> columns = {"run", "context", "loss"};
-  std::erase_if(columns, [&](const std::string& column) { return !rows[0].contains(column); });
-  for (const auto& entry : rows[0].items()) {
-    const bool is_score =
-        entry.value().is_number_float() && entry.key() != "lr" && entry.key() != "loss";
-    if (is_score) columns.push_back(entry.key());
+  std::set<std::string> keys, scores;
+  for (const Json& row : rows) {
+    for (const auto& entry : row.items())
+      (entry.value().is_number_float() ? scores : keys).insert(entry.key());
   }
+  std::vector<std::string> columns = {"run", "context"};
+  std::erase_if(columns, [&](const std::string& column) { return !keys.contains(column); });
+  columns.emplace_back("loss");
+  std::ranges::copy_if(scores, std::back_inserter(columns),
+                       [](const std::string& name) { return name != "lr" && name != "loss"; });
   std::vector<std::vector<std::string>> lines = {columns};
   for (const Json& row : rows) {
     lines.emplace_back();
     for (const std::string& column : columns) {
-      const Json cell = row.value(column, Json());
+      const Json cell = row.value(column, Json("-"));
       lines.back().push_back(cell.is_number_float() ? fmt::format("{:.4f}", cell.get<double>())
                                                     : value_text(cell));
     }

@@ -49,8 +49,7 @@ struct TaskFlags {
   }
 
   bool is_offered(const TaskKind& kind, const std::string& flag) const {
-    return only_decoding ? kind.decoding_flags.contains(flag)
-                         : std::ranges::count(kind.flags, flag, &Flag::name) > 0;
+    return kind.decoding_flags.contains(flag) || (!only_decoding && kind.eval_flags.contains(flag));
   }
 
   bool only_decoding = true;

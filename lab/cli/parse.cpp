@@ -8,6 +8,7 @@
 #include "lab/charts/terminal.hpp"
 #include "lab/cli/settings_file.hpp"
 #include "lab/cli/verbs.hpp"
+#include "lab/tasks/registry.hpp"
 
 namespace clearhead::cli {
 namespace {
@@ -75,10 +76,15 @@ void parse_words(CLI::App& app, const std::string& verb, const std::vector<std::
 }  // namespace
 
 std::string nearest_flag(const std::string& flag, const Settings& table) {
-  const bool has_decay =
+  const bool trains =
       std::ranges::any_of(table, [](const Setting& s) { return s.name == "weight-decay"; });
-  if (flag == "--decay" && has_decay)
+  if (flag == "--decay" && trains)
     return "; give --weight-decay for PyTorch's kind, or --independent-decay";
+  for (const TaskKind& kind : registered_tasks()) {
+    if (trains && std::ranges::count(kind.flags, flag.substr(std::min<size_t>(2, flag.size())),
+                                     &Flag::name) > 0)
+      return " for this task; it is for --task " + kind.name;
+  }
   Setting::Words flags;
   for (const Setting& setting : table) {
     if (!setting.is_positional()) flags.push_back("--" + setting.name);

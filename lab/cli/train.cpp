@@ -117,6 +117,11 @@ TrainRequest read_request(Invocation& call) {
   TrainRequest request;
   RunSetup& run = request.settings;
   run.plugins = call.plugins;
+  if (const auto& words = call.arguments; std::ranges::count(words, "--help") > 0) {
+    const auto task = std::find(words.begin(), words.end() - 1, "--task") + 1;
+    if (task != words.end() && *task != "--help") run.task = *task;
+    run.read_sources();  // so that the help has the task's own defaults
+  }
   request.parse(call);
   const bool continues = request.resume && holds_run(request.out);
   if (request.resume && !continues) require_something_to_train(call, request.out);

@@ -44,7 +44,7 @@ std::vector<NamedModel> checkpoints_in(const fs::path& folder) {
     const std::string name = path.filename();
     if (name.starts_with("checkpoint-") && step_of(name) &&
         std::isdigit(static_cast<unsigned char>(name.back())) != 0 && fs::is_directory(path))
-      found.push_back({path, path, step_of(name)});
+      found.push_back({path, find_model(path), step_of(name)});
   }
   sort_by_step(found);
   return found;

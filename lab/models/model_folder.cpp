@@ -18,13 +18,15 @@ fs::path find_model(const std::string& model) {
   const fs::path folder = model;
   require(fs::is_directory(folder),
           "{} is not a folder; give the folder that holds config.json, or a run directory", model);
-  if (!fs::exists(folder / "run.json")) return folder;
-  const Json task = fs::exists(folder / "model/config.json")
-                        ? Json("text")
-                        : read_json_object(folder / "run.json").value("task", Json("text"));
-  require(task == "text",
-          "the run in {} is of the task {}, and this needs a language model; eval can score it",
-          model, excerpt(task));
+  const fs::path run = fs::exists(folder / "run.json") ? folder : folder / "..";
+  if (fs::exists(run / "run.json") && !fs::exists(run / "model/config.json") &&
+      fs::exists(folder / (run == folder ? "model" : "resume"))) {
+    const Json task = read_json_object(run / "run.json").value("task", Json("text"));
+    require(task == "text",
+            "{} is of the task {}, and this needs a language model; eval can score it{}", model,
+            excerpt(task), task == "vit" || task == "swin" ? ", and so can inspect --image" : "");
+  }
+  if (run != folder) return folder;
   require(fs::exists(folder / "model"), "the run in {} has saved no model", model);
   return folder / "model";
 }

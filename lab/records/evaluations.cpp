@@ -14,16 +14,16 @@ std::string steps_of_weights(const std::filesystem::path& run) {
 
 void record_evaluation(const std::filesystem::path& run, const std::vector<std::string>& data,
                        const std::vector<Json>& rows) {
-  Evaluation evaluation = read_evaluation(run);
-  if (evaluation.data != data) evaluation.by_context.clear();
-  for (const Json& row : rows) evaluation.by_context[row.at("context")] = row;
+  Evaluations all = read_evaluations(run);
+  for (const Json& row : rows) (all[data][row.at("context")] = row)["data"] = data;
   Json results = Json::array();
-  for (const auto& [context, row] : evaluation.by_context) results.push_back(row);
-  write_json(run / "eval.json",
-             {{"steps", steps_of_weights(run)}, {"data", data}, {"results", results}});
+  for (const auto& [read, by_context] : all) {
+    for (const auto& [context, row] : by_context) results.push_back(row);
+  }
+  write_json(run / "eval.json", {{"steps", steps_of_weights(run)}, {"results", results}});
 }
 
-Evaluation read_evaluation(const std::filesystem::path& run) {
+Evaluations read_evaluations(const std::filesystem::path& run) {
   const std::filesystem::path path = run / "eval.json";
   if (run.empty() || !std::filesystem::exists(path)) return {};
   const Json file = read_json_object(path);
@@ -32,9 +32,9 @@ Evaluation read_evaluation(const std::filesystem::path& run) {
       file.value("steps", Json()) != steps_of_weights(run))
     return {};
   return reading(path.string(), [&] {
-    Evaluation evaluation = {file.at("data"), {}};
-    for (const Json& row : file.at("results")) evaluation.by_context[row.at("context")] = row;
-    return evaluation;
+    Evaluations all;
+    for (const Json& row : file.at("results")) all[row.at("data")][row.at("context")] = row;
+    return all;
   });
 }
 

@@ -8,16 +8,14 @@
 namespace clearhead {
 
 // Adds rows of results for the run's present weights. `data` names what was read, and is empty for
-// the validation set. Earlier rows stay if they are of other lengths on the same data.
+// the validation set. Earlier rows stay, unless they are of the same length and data.
 void record_evaluation(const std::filesystem::path& run, const std::vector<std::string>& data,
                        const std::vector<Json>& rows);
 
-struct Evaluation {
-  std::vector<std::string> data;
-  std::map<int64_t, Json> by_context;
-};
+// By the data, and then by the sequence length.
+using Evaluations = std::map<std::vector<std::string>, std::map<int64_t, Json>>;
 
-// It has no rows if the run was never evaluated, or has been trained further since.
-Evaluation read_evaluation(const std::filesystem::path& run);
+// There are none if the run was never evaluated, or has been trained further since.
+Evaluations read_evaluations(const std::filesystem::path& run);
 
 }  // namespace clearhead

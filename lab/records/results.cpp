@@ -71,7 +71,8 @@ void name_variants(std::vector<SweepVariant>& variants, bool qk_norm_is_swept) {
 // A sweep.json without "untrained_loss" capped a fine-tuned run at the loss of its trained model.
 double untrained_loss_in_format_1(const RunResult& run) {
   const fs::path config = run.folder / "model/config.json";
-  if (run.settings.value("init", Json("")) == "" || !fs::exists(config)) return run.untrained_loss;
+  if (value_or<std::string>(run.settings, "init", "").empty() || !fs::exists(config))
+    return run.untrained_loss;
   return std::log(number_entry(read_json_object(config), "vocab_size"));
 }
 

@@ -81,9 +81,11 @@ std::string changes(const Json& before, const Json& after, std::initializer_list
   for (const auto& item : after.items()) {
     if (facts.contains(item.key()) || !counts(effect_of(item.key()))) continue;
     const Json old = before.value(item.key(), Json());
+    const Json no_source = "";
     // A model is known by what it holds, so it may have moved.
     const bool is_source = item.key() == "init" || item.key() == "tokenizer";
-    if (old == item.value() || (is_source && old != "" && item.value() != "")) continue;
+    if (old == item.value() || (is_source && old != no_source && item.value() != no_source))
+      continue;
     found.push_back(fmt::format("{} from {} to {}", flag_of(item.key()), value_text(old),
                                 value_text(item.value())));
   }

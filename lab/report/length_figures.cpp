@@ -1,5 +1,6 @@
 #include "lab/report/length_figures.hpp"
 
+#include <fmt/ranges.h>
 #include "lab/records/evaluations.hpp"
 #include "lab/support/console.hpp"
 #include "lab/support/json_file.hpp"
@@ -24,7 +25,8 @@ class LengthCharts {
     for (size_t i = 0; i < std::min(subjects.size(), most_series); ++i) {
       for (const RunResult* run : subjects[i].runs) {
         try {
-          add(i, *run);
+          for (const auto& [data, rows] : read_evaluations(run->folder))
+            add(i, *run, fmt::format("{}", fmt::join(data, ", ")), rows);
         } catch (const std::exception& error) {
           print_note("The report leaves out the evaluation of {}: {}\n", run->name, error.what());
         }
@@ -59,19 +61,16 @@ class LengthCharts {
   }
 
  private:
-  void add(size_t subject, const RunResult& run) {
-    const Evaluation evaluation = read_evaluation(run.folder);
-    if (evaluation.by_context.empty()) return;
-    std::string data;
-    for (const std::string& path : evaluation.data) data += (data.empty() ? "" : ", ") + path;
-    for (const auto& [context, row] : evaluation.by_context) {
+  void add(size_t subject, const RunResult& run, const std::string& data,
+           const std::map<int64_t, Json>& by_context) {
+    for (const auto& [context, row] : by_context) {
       for (const auto& entry : row.items()) {
         if (entry.key() == "loss" || run.scores.contains(entry.key()))
           charts_[{data, entry.key()}][subject][static_cast<double>(context)].push_back(
               number_or_nan(entry.value()));
       }
     }
-    const Json& longest = evaluation.by_context.rbegin()->second;
+    const Json& longest = by_context.rbegin()->second;
     for (const Json& pair : longest.value("loss_by_position", Json::array()))
       charts_[{data, ""}][subject][pair.at(0)].push_back(number_or_nan(pair.at(1)));
   }

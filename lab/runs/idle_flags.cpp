@@ -42,6 +42,10 @@ IdleFlags idle_task_flags(const RunSetup& run) {
                              run.data_format));
   for (const char* flag : {"stories", "join-files", "untied", "init-std", "calibrate"})
     idle[flag] = "it is for --task text";
+  for (const char* size : {"layers", "width", "heads", "mlp"}) {
+    if (kind.defaults.contains(size))
+      idle["preset"] = "this task has sizes of its own; set --layers, --width, --heads and --mlp";
+  }
   if (!run.tokenizer.empty()) idle["vocabulary"] = "--tokenizer has a vocabulary of its own";
   for (const Flag& own : kind.flags) idle.erase(own.name);
   if (!kind.reads_files) idle["data"] = idle["val-data"] = "this task reads no files";

@@ -88,6 +88,14 @@ class FolderRun {
     require(fs::exists(parent / checkpoint), "the run in {} has saved no checkpoint to fork",
             parent.string());
     const Inheritance found = inherit_checkpoint(parent / checkpoint, trainer_);
+    for (const auto& [flag, value] : settings().task_flags) {
+      const bool has_changed = before.value(json_key(flag), Json()) != record_[json_key(flag)];
+      for (const std::string& name : found.fresh)
+        require(
+            settings().is_text() || !has_changed || std::ranges::count(found.dropped, name) == 0,
+            "a fork keeps its parent's weights, and with another --{} the weight {} would not fit",
+            flag, name);
+    }
     require(found.steps_done < settings().steps,
             "{} has already taken {} steps; give the fork more with --steps, or fork a run that "
             "--stop-after has stopped",

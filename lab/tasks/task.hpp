@@ -98,8 +98,10 @@ struct TaskKind {
   std::set<std::string> text_flags = {};
   // The command's other flags that it ignores, each with the reason. They are refused too.
   IdleFlags ignored_flags = {};
-  // Those of its own flags that `sample` can set again, such as the width of a beam.
+  // Those of its own flags that `sample` and `eval` can set again, such as the width of a beam.
   std::set<std::string> decoding_flags = {};
+  // Those that only `eval` can set again, such as the size of an image.
+  std::set<std::string> eval_flags = {};
 };
 
 using TaskKinds = std::vector<TaskKind>;

@@ -174,10 +174,8 @@ TaskKinds translation_tasks() {
        .make_smallest = make_smallest_translation,
        .text_flags = {"tokenizer", "vocabulary", "encoding", "data-format", "source-lang",
                       "target-lang"},
-       .ignored_flags =
-           {{"no-rope-every", "this model has no RoPE"},
-            {"window", "the encoder sees the whole sentence"},
-            {"preset", "this task has sizes of its own; set --layers, --width, --heads and --mlp"}},
+       .ignored_flags = {{"no-rope-every", "this model has no RoPE"},
+                         {"window", "the encoder sees the whole sentence"}},
        .decoding_flags = {"beam", "length-penalty"}}};
 }
 

@@ -249,8 +249,8 @@ TaskKind image_task_kind(const char* name, MakeModel make_model, double image_si
       .splits_batch = true,
       .ignored_flags = {{"context", "--image-size and --patch-size set the number of tokens"},
                         {"no-rope-every", "the model has no RoPE"},
-                        {"window", "it is for causal attention; swin has --window-size"},
-                        {"preset", "this task has default sizes of its own"}}};
+                        {"window", "it is for causal attention; swin has --window-size"}},
+      .eval_flags = {"image-size"}};
 }
 
 }  // namespace
@@ -275,6 +275,7 @@ TaskKinds vision_tasks() {
                    {"mlp", "64"},          {"context", "16"},     {"batch", "64"},
                    {"steps", "3000"},      {"lr", "3e-3"},        {"qk-norm", "cosine"},
                    {"norm-place", "post"}, {"no-rope-every", "1"}};
+  swin.eval_flags.insert("window-size");
   swin.make_smallest = smallest_swin;
   return {vit, swin};
 }

@@ -10,7 +10,7 @@ void report_losses_of_range(const Tensor& q, const Tensor& k, Fp8 format, const 
   const double largest = format == Fp8::e4m3 ? 448 : 57344;
   // Half of the smallest subnormal: the tie goes to the even neighbour, which is zero.
   const double flushes_up_to = format == Fp8::e4m3 ? 0x1p-10 : 0x1p-17;
-  const Tensor sizes = abs(cat({q, k}, 1));
+  const Tensor sizes = abs(cat({reshape(q, {-1}), reshape(k, {-1})}));
   site.report("fp8_saturated", sum(sizes > largest), Combine::sum);
   site.report("fp8_flushed", sum(sizes <= flushes_up_to) - sum(sizes == 0), Combine::sum);
 }

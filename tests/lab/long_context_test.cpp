@@ -44,7 +44,9 @@ TEST_CASE("eval gives a text's loss by position, which a run keeps until it is t
         doctest::Approx(cross_entropy(slice(logits, 1, 4, 6), slice(ids, 1, 5, 7)).item()));
 
   json_from(folder, "eval r --data a.txt --context 4");
-  CHECK(read_json(folder / "r/eval.json").at("results").size() == 2);
+  json_from(folder, "eval r");
+  json_from(folder, "eval r --data a.txt --context 5 --dtype bf16");
+  CHECK(read_json(folder / "r/eval.json").at("results").size() == 3);
   CHECK(contains(contents_of(folder / "r/report.html"), "Loss against position"));
   json_from(folder, "train --resume --out r");
   CHECK_FALSE(contains(contents_of(folder / "r/report.html"), "Loss against position"));

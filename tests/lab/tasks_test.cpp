@@ -81,6 +81,8 @@ TEST_CASE("a flag that the task would ignore is refused") {
       {"--task my_task --untied", "--task text"},
       {"--task my_task --z-loss 0.1", "z-loss"},
       {"--symbols 3", "--task my_task"},
+      {"--task needle --symbols 3", "--task my_task"},
+      {"--task needle --preset small", "sizes of its own"},
       {"--task mytask", "my_task"}};
   for (const auto& each : cases) {
     const Outcome outcome =
@@ -109,4 +111,32 @@ TEST_CASE("a report groups the runs of a user's own loop by their settings") {
   const std::string csv = contents_of(folder / "c/loss_against_rate.csv");
   for (const char* row : {"norm on,0.01,1.6,", "norm on,0.1,2.5,", "norm off,0.1,5.5,"})
     CHECK_MESSAGE(contains(csv, row), csv);
+}
+
+TEST_CASE("what does not fit a task's run is refused by name") {
+  const ScratchFolder folder;
+  mine(folder, "train --out r --steps 4 --stop-after 2 --keep-every 1" + my_task);
+  folder.write("a.txt", "text");
+  const std::pair<const char*, const char*> cases[] = {
+      {"train --fork r --out f --symbols 3", "another --symbols"},
+      {"eval r --symbols 3", "no flag --symbols"},
+      {"inspect r --text hello", "needs a language model"},
+      {"diagnose r --file a.txt", "needs a language model"}};
+  for (const auto& each : cases) {
+    const Outcome outcome = run_in(folder, each.first, with_my_task);
+    INFO(each.first, ": ", outcome.errors);
+    CHECK(outcome.status == 2);
+    CHECK(contains(outcome.errors, each.second));
+  }
+  CHECK(contains(run_in(folder, "train --task needle --help").out, "--lr X=0.003"));
+}
+
+TEST_CASE("a sweep of two tasks has both their scores, and FP8 takes fewer queries than keys") {
+  const ScratchFolder folder;
+  json_from(folder,
+            std::string("sweep --out s --steps 2 --task text,needle --qk-precision fp8-e4m3") +
+                least_model);
+  const std::string table = run_in(folder, "eval s").out;
+  for (const char* part : {"accuracy", "perplexity", "task=needle"})
+    CHECK_MESSAGE(contains(table, part), table);
 }
