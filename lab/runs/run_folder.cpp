@@ -89,7 +89,8 @@ class FolderRun {
             parent.string());
     const Inheritance found = inherit_checkpoint(parent / checkpoint, trainer_);
     for (const auto& [flag, value] : settings().task_flags) {
-      const bool has_changed = before.value(json_key(flag), Json()) != record_[json_key(flag)];
+      const bool has_changed =
+          before.value(json_key(flag), Json()) != record_.value(json_key(flag), Json());
       for (const std::string& name : found.fresh)
         require(
             settings().is_text() || !has_changed || std::ranges::count(found.dropped, name) == 0,
