@@ -49,7 +49,7 @@ async function search(words) {
 try {
   await browser.emulate({width: 1200, theme: 'light'});
   const lessons = readdirSync('site/lessons').filter((name) => /^\d/.test(name));
-  assert.ok(lessons.length >= 16);
+  assert.ok(lessons.length >= 20);
   for (const lesson of lessons) {
     await open(`lessons/${lesson}`);
     assert.ok(await browser.call(() => document.images[0]?.naturalWidth), `${lesson}: no figure`);

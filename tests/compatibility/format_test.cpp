@@ -80,7 +80,8 @@ TEST_CASE("sweeps of format 1 are finished by the commands that began them") {
   for (const auto& entry : flags_of) {
     INFO(entry.first);
     const ScratchFolder folder;
-    const Json expected = read_json(copy_pinned(entry.first, "sweep", folder) / "sweep.json");
+    const std::filesystem::path pinned = copy_pinned(entry.first, "sweep", folder);
+    const Json expected = read_json(pinned / "sweep.json");
     CHECK(json_from(folder, "report sweep --out page.html")["sweeps"] == 1);
     for (int turn = 0; turn < 2; ++turn) {
       const Json found =
@@ -89,10 +90,17 @@ TEST_CASE("sweeps of format 1 are finished by the commands that began them") {
       for (const size_t run : {0, 1})
         CHECK(found["runs"][run]["dir"] == expected["runs"][run]["dir"]);
       check_same_number(found["runs"][0]["val_loss"], expected["runs"][0]["val_loss"]);
-      // A learning rate of 30 magnifies the rounding of another processor.
-      CHECK(found["runs"][1]["val_loss"].get<double>() ==
-            doctest::Approx(expected["runs"][1]["val_loss"].get<double>())
-                .epsilon(expected["runs"][1]["lr"] == 30 ? 1e-2 : 1e-5));
+      const Json& second = found["runs"][1];
+      if (second["lr"] != 30) {
+        check_same_number(second["val_loss"], expected["runs"][1]["val_loss"]);
+        continue;
+      }
+      // At this learning rate each update magnifies a processor's rounding, so only the first loss
+      // after the checkpoint is the same everywhere.
+      const std::vector<Json> lines =
+          metrics_of(folder / "sweep" / second["dir"].get<std::string>());
+      REQUIRE(lines.size() == 6);
+      check_same_number(lines[3]["loss"], read_json(pinned / "first_resumed_step.json")["loss"]);
     }
   }
 }

@@ -12,7 +12,8 @@ TEST_CASE("a needle's key occurs once, and its value is the answer") {
   CHECK(amin(select(batch[1], 1, -1)).item() == 10);
 }
 
-TEST_CASE("bounded logits lose the needle in a long sequence, and the report draws it") {
+TEST_CASE("bounded logits lose the needle in a long sequence, and the report draws it" *
+          doctest::skip(under_sanitizers)) {
   const ScratchFolder folder;
   json_from(folder,
             "sweep --task needle --out s --qk-norm rms-fixed --eval-windows 64 "

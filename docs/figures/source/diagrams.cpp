@@ -283,6 +283,27 @@ Figure shuffles() {
   return d.figure;
 }
 
+Figure merges() {
+  Diagram d("merges", "Three merges turn seven bytes into two tokens", 190);
+  const std::pair<const char*, std::vector<std::string>> rows[] = {
+      {"bytes", {"s", "i", "n", "g", "i", "n", "g"}},
+      {"i + n", {"s", "in", "g", "in", "g"}},
+      {"in + g", {"s", "ing", "ing"}},
+      {"s + ing", {"sing", "ing"}}};
+  double top = 36;
+  for (const auto& [merge, tokens] : rows) {
+    d.svg.text(30, top + 12, merge);
+    double left = 110;
+    for (const std::string& token : tokens) {
+      const auto bytes = static_cast<double>(token.size());
+      d.box({left, top, 40 * bytes - 4, 24}, token, (bytes - 1) / 3);
+      left += 40 * bytes;
+    }
+    top += 36;
+  }
+  return d.figure;
+}
+
 }  // namespace
 
 Figures lesson_diagrams() {
@@ -296,7 +317,8 @@ Figures lesson_diagrams() {
           registers(),
           shuffles(),
           trained_attention(),
-          qk_norm_mechanism()};
+          qk_norm_mechanism(),
+          merges()};
 }
 
 }  // namespace clearhead::charts
