@@ -4,7 +4,6 @@
 
 #include "lab/cli/inspect_output.hpp"
 #include "lab/cli/terminal.hpp"
-#include "lab/records/run_file.hpp"
 #include "lab/runs/run_record.hpp"
 #include "lab/training/checkpoint.hpp"
 #include "lab/vision/inspection.hpp"
@@ -18,8 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 vision::ImageClassifier load_classifier(const ModelSettings& source, const Plugins& plugins) {
-  const fs::path named = source.name, run = holds_run(named) ? named : named / "..";
-  if (!holds_run(run) || fs::exists(named / "config.json"))
+  const fs::path named = source.name, run = run_around(named);
+  if (run.empty() || fs::exists(named / "config.json"))
     return vision::load_pretrained(find_model(named));
   RunSetup setup = read_run_setup(run, plugins);
   require(!setup.is_text(),

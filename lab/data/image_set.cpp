@@ -6,6 +6,7 @@
 #include "lab/support/byte_source.hpp"
 #include "lab/support/console.hpp"
 #include "lab/support/host_memory.hpp"
+#include "lab/support/text.hpp"
 #include "tensor/create.hpp"
 
 namespace clearhead {
@@ -26,12 +27,6 @@ struct ImageSource {
 };
 
 using ImageSources = std::vector<ImageSource>;
-
-std::string in_lower_case(std::string text) {
-  for (char& letter : text)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
 
 std::optional<Split> split_named(const std::string& folder) {
   const std::string name = in_lower_case(folder);

@@ -9,6 +9,7 @@
 #include <array>
 #include <span>
 
+#include "lab/support/text.hpp"
 #include "tensor/error.hpp"
 #include "tensor/file.hpp"
 
@@ -148,13 +149,6 @@ class Unpacker {
   Decompressor stream_;
 };
 
-std::string lower_case_ending(const std::filesystem::path& path) {
-  std::string ending = path.extension();
-  for (char& letter : ending)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return ending;
-}
-
 }  // namespace
 
 ByteSource bytes_of_file(const std::filesystem::path& path) {
@@ -172,11 +166,11 @@ ByteSource unpacked_bytes(const std::filesystem::path& path) {
 
 bool has_compressed_name(const std::filesystem::path& path) {
   constexpr std::array endings = {".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2"};
-  return std::count(endings.begin(), endings.end(), lower_case_ending(path)) > 0;
+  return std::count(endings.begin(), endings.end(), in_lower_case(path.extension())) > 0;
 }
 
 std::filesystem::path unpacked_name(std::filesystem::path path) {
-  return path.replace_extension(has_compressed_name(path) ? "" : lower_case_ending(path));
+  return path.replace_extension(has_compressed_name(path) ? "" : in_lower_case(path.extension()));
 }
 
 }  // namespace clearhead

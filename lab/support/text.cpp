@@ -155,4 +155,10 @@ std::string printable(std::string_view text) {
   return letters.toUTF8String(shown);
 }
 
+std::string in_lower_case(std::string text) {
+  for (char& letter : text)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
+}
+
 }  // namespace clearhead

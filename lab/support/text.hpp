@@ -48,4 +48,7 @@ class WholeCharacters {
   std::string held_;
 };
 
+// Changes only the ASCII letters.
+std::string in_lower_case(std::string text);
+
 }  // namespace clearhead
